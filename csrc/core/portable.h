@@ -1,0 +1,61 @@
+// What code needs to compile for the host and for a CUDA device alike.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+
+#ifdef __CUDACC__
+#define RELCORE_HD __host__ __device__
+#define RELCORE_INLINE __host__ __device__ __forceinline__
+#else
+#define RELCORE_HD
+#define RELCORE_INLINE [[gnu::always_inline]] inline
+#endif
+
+namespace relcore {
+
+using Id = int32_t;      // an entity or a vertex
+using Offset = int64_t;  // a position among tuples, which may outnumber any Id
+constexpr int64_t kMaxId = INT32_MAX - 1;
+
+template <class T>
+RELCORE_INLINE T smaller(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+RELCORE_INLINE T larger(T a, T b) {
+  return a < b ? b : a;
+}
+
+RELCORE_INLINE int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+template <class To, class From>
+RELCORE_INLINE To same_bits(From from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// Lowers *place to value. Integer minima commute, so the outcome ignores the order of threads.
+RELCORE_INLINE void atomic_lower(int64_t* place, int64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMin(reinterpret_cast<long long*>(place), static_cast<long long>(value));
+#else
+  int64_t seen = __atomic_load_n(place, __ATOMIC_RELAXED);
+  while (value < seen && !__atomic_compare_exchange_n(place, &seen, value, true, __ATOMIC_RELAXED,
+                                                      __ATOMIC_RELAXED)) {
+  }
+#endif
+}
+
+// Training ops may not wait for a device, so there they check each index where they use it. On
+// the host, every op has checked all of its indices before a kernel starts.
+RELCORE_INLINE void guard_on_device([[maybe_unused]] bool holds) {
+#ifdef __CUDA_ARCH__
+  if (!holds) __trap();
+#endif
+}
+
+}  // namespace relcore

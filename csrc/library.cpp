@@ -1,0 +1,87 @@
+// Every op's schema. docs/ops.md says what each one computes.
+//
+// Choices are passed as integers because the stable ABI leaks every string argument.
+#include <torch/csrc/stable/library.h>
+
+#define GRAPH "Tensor offsets, Tensor neighbours"
+#define MATRIX "Tensor offsets, Tensor columns, Tensor values"
+#define INCIDENCE "Tensor offsets, Tensor columns, Tensor member_offsets, Tensor member_columns"
+#define TERMS                                                                                \
+  "Tensor[] offsets, Tensor[] columns, Tensor?[] member_offsets, Tensor?[] member_columns, " \
+  "Tensor?[] weight, Tensor?[] row_scale, Tensor?[] column_scale"
+#define TUPLES "Tensor[] x, int[] positions, Tensor index, Tensor? weight"
+#define INPUTS "Tensor[] x, Tensor?[] affine, Tensor?[] reach, Tensor?[] epsilon, int[] flags"
+#define TWO "(Tensor, Tensor)"
+#define THREE "(Tensor, Tensor, Tensor)"
+#define STEPS "(Tensor, Tensor, Tensor, Tensor)"
+#define COMPLEX "(Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor, Tensor)"
+
+STABLE_TORCH_LIBRARY(relcore, m) {
+  // Structure
+  m.def(
+      "simple_graph(Tensor edge_index, Tensor ptr, Tensor? edge_ptr, SymInt num_vertices) -> " TWO);
+  m.def("edge_sources(Tensor edge_index, Tensor ptr, Tensor? edge_ptr, " GRAPH ") -> Tensor");
+  m.def("group(Tensor keys, SymInt num_keys) -> " TWO);
+  m.def("transpose(Tensor offsets, Tensor columns, SymInt num_columns) -> " TWO);
+  m.def("list_tuples(" INCIDENCE ") -> Tensor");
+  m.def("list_pairs(" INCIDENCE ") -> " TWO);
+  m.def(
+      "slice_graphs(Tensor[] arrays, int[] spans, int[] targets, Tensor extents, Tensor selection) "
+      "-> Tensor[]");
+
+  // Lifting
+  m.def("lift_triangles(" GRAPH ", Tensor ptr, int max_dim, int feature_bytes=0) -> " COMPLEX);
+  m.def("lift_cliques(" GRAPH ", Tensor ptr, int max_dim, int feature_bytes=0) -> " COMPLEX);
+  m.def("lift_rings(" GRAPH ", Tensor ptr, int max_size, int feature_bytes=0) -> " COMPLEX);
+  m.def("lift_ksets(" GRAPH
+        ", Tensor ptr, int k, int feature_bytes=0) -> (Tensor, Tensor, Tensor, Tensor, Tensor, "
+        "Tensor)");
+
+  // Aggregation
+  m.def("linear_sum(Tensor[] x, " TERMS ", Tensor?[] epsilon) -> Tensor");
+  m.def("shared_sum(Tensor sender, Tensor? shared, " INCIDENCE ", int activation) -> Tensor");
+  m.def("shared_sum_backward(Tensor gradient, Tensor sender, Tensor? shared, " INCIDENCE
+        ", int activation) -> " TWO);
+  m.def("tuple_reduce(" TUPLES
+        ", Tensor offsets, Tensor order, int reduce, int activation) -> Tensor");
+  m.def("tuple_reduce_backward(Tensor? gradient, Tensor? extreme, " TUPLES
+        ", Tensor? offsets, Tensor? order, int activation) -> Tensor");
+
+  // Dense layers
+  m.def("dense_stage(" INPUTS
+        ", Tensor? weight, Tensor? bias, Tensor? bias_scale, bool relu, Tensor? group_offsets, "
+        "Tensor? group_rows, Tensor(a!)[] norm, bool training, float momentum, float eps) -> " TWO);
+  m.def("dense_stage_backward(Tensor gradient, Tensor raw, " INPUTS
+        ", Tensor? weight, Tensor? bias_scale, bool relu, "
+        "Tensor? group_offsets, Tensor? group_rows, Tensor[] norm, bool training) -> Tensor[]");
+
+  // Influence
+  m.def("sparse_sum(" TERMS ", bool loops) -> " THREE);
+  m.def("power_rows(" MATRIX ", Tensor rows, int t) -> " THREE);
+  m.def("power_entries(" MATRIX
+        ", Tensor rows, Tensor pair_offsets, Tensor pair_columns, int t) -> Tensor");
+  m.def("extended_forman(" MATRIX ") -> Tensor");
+
+  // Curvature
+  m.def("forman_curvature(" GRAPH ", int longest) -> " TWO);
+  m.def("balanced_curvature(" GRAPH ", Tensor? among=None) -> " TWO);
+  m.def("ollivier_curvature(" GRAPH ", float alpha, Tensor? among=None) -> " TWO);
+
+  // Rewiring
+  m.def("rewire_afr(" GRAPH ", Tensor ptr, int? num_edges, int seed, int longest) -> " STEPS);
+  m.def("rewire_sdrf(" GRAPH ", Tensor ptr, int num_edges, int seed, float tau) -> " STEPS);
+  m.def("rewire_borf(" GRAPH ", Tensor ptr, int num_edges) -> " STEPS);
+  m.def("prune(" GRAPH
+        ", Tensor ptr, Tensor[] index, Tensor[] tuple_offsets, Tensor[] order, int num_edges, bool "
+        "balanced, "
+        "bool may_disconnect) -> Tensor[]");
+  m.def("rewire_fosr(" GRAPH ", Tensor weight, Tensor ptr, int num_edges, int seed) -> Tensor");
+  m.def("spectral_gap(" GRAPH ", Tensor weight, Tensor ptr) -> Tensor");
+  m.def("join_components(" GRAPH ", Tensor ptr, int num_edges) -> Tensor");
+  m.def(
+      "rewire_gtr(Tensor(a!) inverse, Tensor(b!) squared, Tensor(c!) is_taken, Tensor sizes, "
+      "Tensor firsts, Tensor budgets) -> Tensor");
+  m.def("rewire_influence(" GRAPH
+        ", Tensor ptr, Tensor matrix_offsets, Tensor matrix_columns, Tensor matrix_values, "
+        "Tensor num_vertices, int num_edges, int seed, int depth) -> Tensor");
+}

@@ -1,0 +1,228 @@
+// Scheduling on a GPU, with the calls of backends/cpu/backend.h.
+//
+// Everything runs on torch's current stream of the tensors' device, in memory from torch's
+// allocator. Only read(), any() and the sums wait for the device.
+#pragma once
+
+#include <cuda_runtime.h>
+
+#include <algorithm>
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+
+#include "backends/cuda/loops.cuh"
+#include "core/memory.h"
+#include "ops/tensor.h"
+
+namespace relcore {
+
+inline void check_cuda(cudaError_t status) {
+  require<std::runtime_error>(status == cudaSuccess, "CUDA error: ", cudaGetErrorString(status));
+}
+
+class Cuda {
+ public:
+  static constexpr bool kIsHost = false;
+  using Team = gpu::Team;
+  using Tally = gpu::Tally;
+  const MemoryLimit memory{total_bytes};
+
+  explicit Cuda(const Tensor& anchor) : device_(device_of(anchor)), guard_(device_) {
+    void* stream;
+    TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(device_, &stream));
+    stream_ = static_cast<cudaStream_t>(stream);
+    check_cuda(cudaSetDevice(device_));  // this library has a CUDA runtime of its own
+  }
+
+  bool holds(const Tensor& tensor) const {
+    return tensor.is_cuda() && tensor.get_device_index() == device_;
+  }
+
+  // Rows are loaded 16 bytes at a time, and a view may start anywhere.
+  Tensor aligned(Tensor tensor) const {
+    const bool is_off = tensor.dim() == 2 && reinterpret_cast<uintptr_t>(tensor.data_ptr()) % 16;
+    return is_off ? torch::stable::clone(tensor) : tensor;
+  }
+
+  Tensor allocate(const Shape& shape, ScalarType type) const {
+    return allocate_tensor(shape, type, aoti_torch_device_type_cuda(), device_);
+  }
+
+  template <class T>
+  T read(const T* place) const {
+    T value;
+    check_cuda(cudaMemcpyAsync(&value, place, sizeof value, cudaMemcpyDeviceToHost, stream_));
+    check_cuda(cudaStreamSynchronize(stream_));
+    return value;
+  }
+
+  // The runtime stages pageable memory before it returns, so the vector may go at once.
+  template <class T>
+  const T* upload(const std::vector<T>& values) {
+    T* copy = scratch<T>(values.size());
+    if (!values.empty())
+      check_cuda(cudaMemcpyAsync(copy, values.data(), values.size() * sizeof(T),
+                                 cudaMemcpyHostToDevice, stream_));
+    return copy;
+  }
+
+  template <class F>
+  void for_each(int64_t count, F f, int64_t = 0) const {
+    if (count > 0)
+      launch(gpu::each_item<F>, blocks_for(count, gpu::kBlockSize), gpu::kBlockSize, count, f);
+  }
+
+  template <class F>
+  void for_each_in_segments(const Offset* bounds, int64_t segments, int64_t count, F f,
+                            int64_t = 0) const {
+    for_each(count, gpu::InSegments<F>{bounds, segments, f});
+  }
+
+  template <class F>
+  uint64_t sum(int64_t count, F f, int64_t start = 0) {
+    if (count <= start) return 0;
+    unsigned long long* total = zeros<unsigned long long>(1);
+    launch(gpu::sum_items<F>, smaller<int64_t>(blocks_for(count - start, gpu::kBlockSize), 2048),
+           gpu::kBlockSize, start, count, f, total);
+    return read(total);
+  }
+
+  template <class F>
+  uint64_t sum_in_segments(const Offset* bounds, int64_t segments, int64_t count, F f,
+                           int64_t start = 0, int64_t = 0) {
+    return sum(count, gpu::InSegments<F>{bounds, segments, f}, start);
+  }
+
+  template <class F>
+  bool any(int64_t count, F f) {
+    return sum(count, f) != 0;
+  }
+
+  template <class F>
+  void for_each_team(int64_t count, int64_t scratch_bytes, F f, int64_t = 0) {
+    if (count <= 0) return;
+    scratch_bytes = divide_up(scratch_bytes, 16) * 16;
+    const double budget = scratch_bytes * kMostTeams < (64 << 20) ? 64 << 20 : memory.bytes() / 4;
+    const int64_t affordable =
+        scratch_bytes ? static_cast<int64_t>(budget / scratch_bytes) : kMostBlocks;
+    const int64_t teams = std::clamp<int64_t>(
+        affordable, 1, smaller<int64_t>(count, scratch_bytes ? kMostTeams : kMostBlocks));
+    const size_t kept = kept_.size();
+    char* memory_of_teams = scratch_bytes ? zeros<char>(teams * scratch_bytes) : nullptr;
+    unsigned long long* drawn = scratch_bytes ? zeros<unsigned long long>(1) : nullptr;
+    launch(gpu::each_team<F>, teams, gpu::kTeamSize, count, memory_of_teams, scratch_bytes, drawn,
+           f);
+    kept_.erase(kept_.begin() + kept, kept_.end());  // torch reuses freed memory in stream order
+  }
+
+  Tally tally(int64_t size) { return {zeros<uint32_t>(size)}; }
+
+  void scan(Offset* values, int64_t count) {
+    check_cuda(cudaMemsetAsync(values + count, 0, sizeof(Offset), stream_));
+    with_workspace([&](void* workspace, size_t& bytes) {
+      return cub::DeviceScan::ExclusiveSum(workspace, bytes, values, count + 1, stream_);
+    });
+  }
+
+  void run_starts(const Id* keys, int64_t count, int64_t num_keys, Offset* starts) const {
+    for_each(num_keys + 1, [=] RELCORE_HD(int64_t key) {
+      starts[key] = first_at_least(keys, keys + count, key) - keys;
+    });
+  }
+
+  template <class Place>
+  void group(const Id* keys, int64_t count, int64_t num_keys, Offset* offsets, Place place) {
+    Offset *items = scratch<Offset>(count), *order = scratch<Offset>(count);
+    Id* sorted = scratch<Id>(count);
+    for_each(count, [=] RELCORE_HD(int64_t i) {
+      guard_on_device(keys[i] >= 0 && keys[i] < num_keys);
+      items[i] = i;
+    });
+    int bits = 1;
+    while ((int64_t{1} << bits) < num_keys) ++bits;
+    if (count > 0) {
+      with_workspace([&](void* workspace, size_t& bytes) {
+        return cub::DeviceRadixSort::SortPairs(
+            workspace, bytes, reinterpret_cast<const uint32_t*>(keys),
+            reinterpret_cast<uint32_t*>(sorted), items, order, count, 0, bits, stream_);
+      });
+    }
+    run_starts(sorted, count, num_keys, offsets);
+    for_each(count, [=] RELCORE_HD(int64_t i) { place(order[i], i); });
+  }
+
+  template <class Place>
+  void transpose(const Rows rows, Offset* offsets, Place place) {
+    group(rows.columns, rows.num_slots, rows.num_columns, offsets,
+          [=] RELCORE_HD(Offset slot, Offset position) {
+            place(segment_of(rows.offsets, rows.num_rows, slot), slot, position);
+          });
+  }
+
+  template <class Kernel>
+  void reduce_rows(const Kernel& kernel, int64_t rows, int64_t width, int64_t) const {
+    using T = typename Kernel::Scalar;
+    constexpr int kWide = 16 / sizeof(T);
+    if (rows == 0 || width == 0) return;
+    const bool is_wide = width % kWide == 0;
+    const dim3 block = gpu::row_block(is_wide ? width / kWide : width);
+    launch(is_wide ? gpu::each_row<Lanes<T, kWide>, Kernel> : gpu::each_row<Lanes<T, 1>, Kernel>,
+           blocks_for(rows, block.y), block, kernel, rows, width);
+  }
+
+ private:
+  static constexpr int64_t kMostBlocks = 1 << 16, kMostTeams = 1024;
+
+  static int32_t device_of(const Tensor& anchor) {
+    require(anchor.is_cuda(), "all tensors must be on the same device");
+    return anchor.get_device_index();
+  }
+
+  // The total, since what torch holds in its cache counts as used but can be had.
+  static double total_bytes() {
+    size_t free, total;
+    check_cuda(cudaMemGetInfo(&free, &total));
+    return static_cast<double>(total);
+  }
+
+  static int64_t blocks_for(int64_t count, int64_t per_block) {
+    return smaller(divide_up(count, per_block), kMostBlocks);
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), int64_t blocks, dim3 block,
+              const Arguments&... arguments) const {
+    cudaLaunchConfig_t config{};
+    config.gridDim = dim3(static_cast<unsigned>(blocks)), config.blockDim = block,
+    config.stream = stream_;
+    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...));
+  }
+
+  template <class T>
+  T* scratch(int64_t count) {
+    kept_.push_back(allocate({count * int64_t{sizeof(T)}}, ScalarType::Byte));
+    return static_cast<T*>(kept_.back().data_ptr());
+  }
+
+  template <class T>
+  T* zeros(int64_t count) {
+    T* data = scratch<T>(count);
+    if (count > 0) check_cuda(cudaMemsetAsync(data, 0, count * sizeof(T), stream_));
+    return data;
+  }
+
+  // CUB is called twice: to ask for its workspace, and to run.
+  template <class Run>
+  void with_workspace(Run run) {
+    size_t bytes = 0;
+    check_cuda(run(nullptr, bytes));
+    check_cuda(run(scratch<char>(bytes + 1), bytes));
+  }
+
+  int32_t device_;
+  torch::stable::accelerator::DeviceGuard guard_;
+  cudaStream_t stream_;
+  Tensors kept_;
+};
+
+}  // namespace relcore

@@ -1,0 +1,75 @@
+// out = Σ_k ((1 + ε_k) I + diag(row_scale_k) A_k diag(column_scale_k)) x_k, in one pass over out.
+//
+// Each A_k is listed, with optional weights, or factored. Several relations into one sum, and the
+// gradient of several branches of one input, are both this kernel.
+#pragma once
+
+#include "kernels/aggregation/others.h"
+
+namespace relcore {
+
+template <class T>
+struct LinearTerm {
+  Rows rows;
+  Others<T, ScaledRow<T>> source;  // its members are set only when the term is factored
+  const T* weight = nullptr;
+  const T* row_scale = nullptr;
+  const T* epsilon = nullptr;
+
+  template <class L>
+  RELCORE_INLINE L sum(int64_t row, int first, int step, int64_t channel) const {
+    const ScaledRow<T>& in = source.value;
+    L sum = L::all(0);
+    Offset slot = rows.begin(row) + first;
+    const Offset end = rows.end(row);
+    if (source.members.offsets) {
+      for (; slot < end; slot += step)
+        sum += source.template without<L>(row, rows.column(slot), channel);
+    } else if (weight) {
+      for (; slot < end; slot += step)
+        sum += in.template at<L>(rows.column(slot), 0, channel) * weight[slot];
+    } else if (in.scale) {
+      for (; slot < end; slot += step) sum += in.template at<L>(rows.column(slot), 0, channel);
+    } else {
+      for (; slot < end; slot += step) sum += in.x.template load<L>(rows.column(slot), channel);
+    }
+    if (row_scale) sum = sum * row_scale[row];
+    if (epsilon && first == 0) sum += in.x.template load<L>(row, channel) * (1 + *epsilon);
+    return sum;
+  }
+};
+
+template <class T, int kCapacity>
+struct LinearSum {
+  using Scalar = T;
+  LinearTerm<T> terms[kCapacity];
+  int count;
+  Features<T> out;
+
+  RELCORE_INLINE int size() const { return kCapacity == 1 ? 1 : count; }
+
+  RELCORE_INLINE int64_t length(int64_t row) const {
+    int64_t slots = 0;
+    for (int k = 0; k < size(); ++k) slots += terms[k].rows.size(row);
+    return slots;
+  }
+
+  template <class L>
+  RELCORE_INLINE L partial(int64_t row, int first, int step, int64_t channel) const {
+    L sum = terms[0].template sum<L>(row, first, step, channel);
+    for (int k = 1; k < size(); ++k) sum += terms[k].template sum<L>(row, first, step, channel);
+    return sum;
+  }
+
+  template <class L>
+  RELCORE_INLINE static L merge(const L& a, const L& b) {
+    return a + b;
+  }
+
+  template <class L>
+  RELCORE_INLINE void finish(int64_t row, int64_t channel, const L& sum) const {
+    out.store(row, channel, sum);
+  }
+};
+
+}  // namespace relcore

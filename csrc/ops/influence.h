@@ -1,0 +1,193 @@
+// Sparse matrices of a structure: sums of relations, their powers, and their curvature.
+#pragma once
+
+#include "kernels/influence/extended_forman.h"
+#include "ops/terms.h"
+
+namespace relcore {
+
+using SparseResult = std::tuple<Tensor, Tensor, Tensor>;  // offsets, columns, values
+
+// Sizes every row with count(row, team, scratch), then writes it with fill(...). Counting goes in
+// growing rounds, so that a result far too large is refused early.
+template <class B, class Count, class Fill>
+SparseResult build_rows(Call<B>& call, int64_t rows, int64_t n, int64_t grain, const char* what,
+                        const char* advice, Count count, Fill fill) {
+  using Team = typename B::Team;
+  const auto offsets = call.template empty<Offset>({rows + 1});
+  Offset* starts = offsets.data;
+  double entries = 0;
+  for (int64_t first = 0, last; first < rows; first = last) {
+    // Even full rows of one round stay within a few times what is known to fit.
+    const double affordable = larger(4e9, 4 * entries) / larger<int64_t>(n, 1);
+    last = smaller(rows, first + larger(static_cast<int64_t>(affordable), 3 * first + 256));
+    call.for_each_team(
+        last - first, RowScratch::bytes(n),
+        [=] RELCORE_HD(int64_t i, Team& team) {
+          const RowScratch scratch(team.scratch(), n);
+          const int64_t size = count(first + i, team, scratch);
+          scratch.clear_flags(team, size);
+          if (team.rank() == 0) starts[first + i] = scratch.is_faulty() ? -1 : size;
+        },
+        grain);
+    entries += call.sum(
+        last, [=] RELCORE_HD(int64_t i) -> uint64_t { return larger<Offset>(starts[i], 0); },
+        first);
+    call.memory.admit(20 * entries, advice, what, last < rows ? " of at least " : " of ", entries,
+                      " entries");
+  }
+  require(!call.any(rows, [=] RELCORE_HD(int64_t i) { return starts[i] < 0; }),
+          "offsets must rise, and columns must be in range and rise strictly within each row");
+  const int64_t total = call.total(starts, rows);
+  const auto columns = call.template empty<Id>({total});
+  const auto values = call.template empty<double>({total});
+  Id* column = columns.data;
+  double* value = values.data;
+  call.for_each_team(
+      rows, RowScratch::bytes(n),
+      [=] RELCORE_HD(int64_t row, Team& team) {
+        fill(row, team, RowScratch(team.scratch(), n), column + starts[row], value + starts[row]);
+      },
+      grain);
+  return {offsets.tensor, columns.tensor, values.tensor};
+}
+
+// One callable serves as both the count and the fill of build_rows.
+struct SumRows {
+  RowSum sum;
+
+  template <class Team>
+  RELCORE_INLINE int64_t operator()(int64_t row, Team& team, const RowScratch& scratch) const {
+    return sum.pattern(team, scratch, row, false);
+  }
+  template <class Team>
+  RELCORE_INLINE void operator()(int64_t row, Team& team, const RowScratch& scratch, Id* columns,
+                                 double* values) const {
+    scratch.flush(team, sum.pattern(team, scratch, row, true), scratch.values, columns, values);
+  }
+};
+
+struct PowerRows {
+  SparseMatrix matrix;
+  const int64_t* sources;
+  int64_t steps;
+
+  template <class Team>
+  RELCORE_INLINE int64_t operator()(int64_t i, Team& team, const RowScratch& scratch) const {
+    return count_reach(team, matrix, scratch, static_cast<Id>(sources[i]), steps);
+  }
+  template <class Team>
+  RELCORE_INLINE void operator()(int64_t i, Team& team, const RowScratch& scratch, Id* columns,
+                                 double* values) const {
+    double* row;
+    const int64_t size = walk_from(team, matrix, scratch, static_cast<Id>(sources[i]), steps, row);
+    scratch.flush(team, size, row, columns, values);
+  }
+};
+
+template <class B>
+SparseResult sparse_sum(Tensors offsets, Tensors columns, MaybeTensors member_offsets,
+                        MaybeTensors member_columns, MaybeTensors weight, MaybeTensors row_scale,
+                        MaybeTensors column_scale, bool loops) {
+  const TermLists lists{offsets, columns,   member_offsets, member_columns,
+                        weight,  row_scale, column_scale};
+  const int64_t n = lists.num_rows();
+  Call<B> call(offsets[0]);
+  std::vector<MatrixTerm> terms;
+  for (size_t k = 0; k < lists.size(); ++k) {
+    const auto [rows, members] = lists.matrix(call, k, n);
+    terms.push_back({{rows, members},
+                     call.weights(weight[k], "weight", rows.num_slots),
+                     call.weights(row_scale[k], "row_scale", n),
+                     call.weights(column_scale[k], "column_scale", n)});
+  }
+  const SumRows rows{{call.upload(terms), static_cast<int>(terms.size()), n, loops}};
+  return build_rows(call, n, n, 512, "A matrix", "Use fewer relations (relations=) or fewer graphs",
+                    rows, rows);
+}
+
+template <class B>
+SparseMatrix sparse_argument(Call<B>& call, const Tensor& offsets, const Tensor& columns,
+                             const Tensor& values) {
+  return {call.sorted_rows(offsets, columns),
+          call.template input<double>(values, "values", {columns.numel()})};
+}
+
+template <class B>
+SparseResult power_rows(Tensor offsets, Tensor columns, Tensor values, Tensor rows, int64_t t) {
+  require_size(t, "t");
+  Call<B> call(offsets);
+  // A few rows visit little of the matrix, so counting them checks just what it visits.
+  const int64_t n = offsets.numel() - 1, entries = columns.numel();
+  require_size(n, "the number of rows");
+  const SparseMatrix matrix{{call.template input<Offset>(offsets, "offsets", {kAny}),
+                             call.template input<Id>(columns, "columns", {kAny}), n, n, entries},
+                            call.template input<double>(values, "values", {entries})};
+  const PowerRows power{matrix,
+                        call.template indices<int64_t>(rows, "rows", {kAny}, matrix.num_rows), t};
+  return build_rows(call, rows.numel(), matrix.num_rows,
+                    std::clamp<int64_t>(rows.numel() / 64, 1, 64), "A power",
+                    "Ask for some of its rows with rows=", power, power);
+}
+
+// Entries of B^t: at the columns pair_columns[pair_offsets[i]:pair_offsets[i + 1]] of row rows[i].
+template <class B>
+Tensor power_entries(Tensor offsets, Tensor columns, Tensor values, Tensor rows,
+                     Tensor pair_offsets, Tensor pair_columns, int64_t t) {
+  require_size(t, "t");
+  Call<B> call(offsets);
+  const SparseMatrix matrix = sparse_argument(call, offsets, columns, values);
+  const int64_t n = matrix.num_rows;
+  const Rows pairs = call.rows(pair_offsets, pair_columns, n);
+  const int64_t* sources = call.template indices<int64_t>(rows, "rows", {pairs.num_rows}, n);
+  const auto entries = call.template empty<double>({pairs.num_slots});
+  double* out = entries.data;
+  call.for_each_team(
+      pairs.num_rows, RowScratch::bytes(n),
+      [=] RELCORE_HD(int64_t i, typename B::Team& team) {
+        const RowScratch scratch(team.scratch(), n);
+        double* row;
+        const int64_t size = walk_from(team, matrix, scratch, static_cast<Id>(sources[i]), t, row);
+        for (Offset slot = pairs.begin(i) + team.rank(); slot < pairs.end(i); slot += team.size()) {
+          out[slot] = row[pairs.columns[slot]];
+        }
+        team.sync();
+        for (int64_t j = team.rank(); j < size; j += team.size()) row[scratch.list[j]] = 0;
+        scratch.clear_flags(team, size);
+      },
+      4);
+  return entries.tensor;
+}
+
+template <class B>
+const double* row_sums(Call<B>& call, const SparseMatrix& matrix) {
+  double* sums = call.template temporary<double>(matrix.num_rows);
+  call.for_each(matrix.num_rows, [=] RELCORE_HD(int64_t row) {
+    double sum = 0;
+    for (Offset slot = matrix.begin(row); slot < matrix.end(row); ++slot)
+      sum += matrix.values[slot];
+    sums[row] = sum;
+  });
+  return sums;
+}
+
+template <class B>
+Tensor extended_forman(Tensor offsets, Tensor columns, Tensor values) {
+  Call<B> call(offsets);
+  const SparseMatrix matrix = sparse_argument(call, offsets, columns, values);
+  const int64_t n = matrix.num_rows, entries = matrix.num_slots;
+  Offset* back_offsets = call.template temporary<Offset>(n + 1);
+  Id* back_columns = call.template temporary<Id>(entries);
+  double* back_values = call.template temporary<double>(entries);
+  call.transpose(matrix, back_offsets, [=] RELCORE_HD(int64_t row, Offset slot, Offset place) {
+    back_columns[place] = static_cast<Id>(row), back_values[place] = matrix.values[slot];
+  });
+  const SparseMatrix back{{back_offsets, back_columns, n, n, entries}, back_values};
+  const auto out = call.template empty<double>({entries});
+  call.for_each_team(
+      n, 8 * n,
+      ExtendedForman{matrix, back, row_sums(call, matrix), row_sums(call, back), out.data});
+  return out.tensor;
+}
+
+}  // namespace relcore

@@ -1,0 +1,105 @@
+// Ops that build and rearrange sparse structure.
+#pragma once
+
+#include "kernels/structure/shared_cells.h"
+#include "ops/call.h"
+
+namespace relcore {
+
+template <class B>
+std::tuple<Tensor, Tensor> group(Tensor keys, int64_t num_keys) {
+  Call<B> call(keys, Checks::kWithoutWaiting);
+  require_size(num_keys, "num_keys");
+  const Id* key = call.template indices<Id>(keys, "keys", {kAny}, num_keys);
+  require<SizeLimit>(keys.numel() <= kMaxId, "a listed relation holds at most ", kMaxId, " tuples");
+  const auto offsets = call.template empty<Offset>({num_keys + 1});
+  const auto order = call.template empty<Id>({keys.numel()});
+  Id* sorted = order.data;
+  call.group(key, keys.numel(), num_keys, offsets.data,
+             [=] RELCORE_HD(int64_t item, Offset place) { sorted[place] = static_cast<Id>(item); });
+  return {offsets.tensor, order.tensor};
+}
+
+template <class B>
+std::tuple<Tensor, Tensor> transposed(Call<B>& call, const Rows& rows) {
+  const auto offsets = call.template empty<Offset>({rows.num_columns + 1});
+  const auto columns = call.template empty<Id>({rows.num_slots});
+  Id* out = columns.data;
+  call.transpose(rows, offsets.data, [=] RELCORE_HD(int64_t row, Offset, Offset place) {
+    out[place] = static_cast<Id>(row);
+  });
+  return {offsets.tensor, columns.tensor};
+}
+
+template <class B>
+std::tuple<Tensor, Tensor> transpose(Tensor offsets, Tensor columns, int64_t num_columns) {
+  Call<B> call(offsets, Checks::kWithoutWaiting);
+  require_size(num_columns, "num_columns");
+  return transposed(call, call.rows(offsets, columns, num_columns));
+}
+
+// Where each incidence's tuples start, after checking that `tuple_bytes` for each can be had.
+template <class B>
+const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_bytes,
+                           int64_t& total) {
+  require(cells.groups.num_rows == cells.members.num_rows,
+          "offsets and member_offsets must have the same length");
+  const int64_t incidences = cells.groups.num_slots;
+  Offset* starts = call.template temporary<Offset>(incidences + 1);
+  call.for_each(incidences, [=] RELCORE_HD(int64_t i) { starts[i] = cells.count(i); }, 1 << 14);
+  total = call.total(starts, incidences);
+  call.memory.admit(
+      1.0 * total * tuple_bytes,
+      "Leave this relation factored or out (relations=), or list a few graphs at a time",
+      "Listing ", total, " tuples");
+  return starts;
+}
+
+template <class B>
+Tensor list_tuples(Tensor offsets, Tensor columns, Tensor member_offsets, Tensor member_columns) {
+  Call<B> call(offsets);
+  const SharedCells cells{call.rows(offsets, columns), call.rows(member_offsets, member_columns)};
+  int64_t total;
+  const Offset* starts = tuple_starts(call, cells, 24, total);
+  const auto index = call.template empty<int64_t>({3, total});
+  int64_t* out = index.data;
+  const Rows groups = cells.groups;
+  call.for_each_in_segments(
+      groups.offsets, groups.num_rows, groups.num_slots,
+      [=] RELCORE_HD(int64_t receiver, Offset incidence) {
+        int64_t* __restrict receivers = out + starts[incidence];
+        int64_t* __restrict senders = receivers + total;
+        int64_t* __restrict shared = senders + total;
+        cells.list(receiver, incidence, [=](int64_t i, Id sender, int64_t cell) {
+          receivers[i] = receiver, senders[i] = sender, shared[i] = cell;
+        });
+      },
+      2048);
+  return index.tensor;
+}
+
+template <class B>
+std::tuple<Tensor, Tensor> list_pairs(Tensor offsets, Tensor columns, Tensor member_offsets,
+                                      Tensor member_columns) {
+  Call<B> call(offsets);
+  const SharedCells cells{call.rows(offsets, columns), call.rows(member_offsets, member_columns)};
+  int64_t total;
+  const Offset* starts = tuple_starts(call, cells, 4, total);
+  const Rows groups = cells.groups;
+  const auto pair_offsets = call.template empty<Offset>({groups.num_rows + 1});
+  const auto pair_columns = call.template empty<Id>({total});
+  Offset* row_start = pair_offsets.data;
+  Id* out = pair_columns.data;
+  call.for_each(groups.num_rows + 1,
+                [=] RELCORE_HD(int64_t row) { row_start[row] = starts[groups.offsets[row]]; });
+  call.for_each_in_segments(groups.offsets, groups.num_rows, groups.num_slots,
+                            [=] RELCORE_HD(int64_t receiver, Offset incidence) {
+                              Id* senders = out + starts[incidence];
+                              cells.list(receiver, incidence, [=](int64_t i, Id sender, int64_t) {
+                                senders[i] = sender;
+                              });
+                            });
+  return {pair_offsets.tensor, pair_columns.tensor};
+}
+
+}  // namespace relcore

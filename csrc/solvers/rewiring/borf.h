@@ -1,0 +1,32 @@
+// BORF (Nguyen et al. 2023): join the pair that the edge's optimal transport pays most for.
+#pragma once
+
+#include "solvers/rewiring/greedy.h"
+
+namespace relcore {
+
+struct ShortenTransport {
+  Pair operator()(BoundedScores<Ollivier>& scores, Id edge, Random&) const {
+    const EditableGraph& graph = scores.graph;
+    const Id v = scores.focus(edge), u = scores.around.centre();
+    scores.measure(scores.around, v);
+    Pair best;
+    double most = 0;
+    const auto offer = [&](Id p, Id q, double cost) {
+      const Pair pair = Pair::of(p, q);
+      if ((!best || cost > most || (cost == most && pair < best)) && graph.is_free(p, q))
+        best = pair, most = cost;
+    };
+    scores.measure.plan(scores.around, offer);
+    if (best) return best;
+    // On a path or a ring the plan uses only existing edges, so all free pairs tie at zero.
+    for (const Id p : graph[u]) {
+      const Id* free =
+          std::find_if(graph[v].first, graph[v].last, [&](Id q) { return graph.is_free(p, q); });
+      if (free != graph[v].end()) offer(p, *free, 0);
+    }
+    return best;
+  }
+};
+
+}  // namespace relcore

@@ -1,0 +1,22 @@
+"""The only user of torch.ops: it loads the kernels and gives them shapes and gradients."""
+
+from relcore._ops import fakes, gradients  # noqa: F401  (importing them registers them)
+from relcore._ops.calls import admit, ops
+from relcore._ops.linear import Product, linear_sum, linear_sums
+from relcore._ops.native import build_info
+from relcore._ops.progress import progress
+from relcore._ops.rows import Rows, Term, offsets_of, sum_terms
+
+__all__ = [
+    "Product",
+    "Rows",
+    "Term",
+    "admit",
+    "build_info",
+    "linear_sum",
+    "linear_sums",
+    "offsets_of",
+    "ops",
+    "progress",
+    "sum_terms",
+]

@@ -1,0 +1,28 @@
+"""What the differentiable ops share. No derivative is ever silently zero."""
+
+from typing import Any
+
+import torch
+
+from relcore._ops.calls import ops
+
+
+def below_autograd(name: str, *arguments: Any) -> Any:
+    """Calls a kernel from inside the Function that supplies its gradient."""
+    if torch.compiler.is_dynamo_compiling():
+        return getattr(torch.ops.relcore, name)(*arguments)
+    with torch._C._AutoDispatchBelowAutograd():
+        return getattr(ops, name)(*arguments)
+
+
+def refuse_functorch() -> None:
+    if not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active():
+        raise NotImplementedError(
+            "relcore's kernels do not run under torch.func transforms; use torch.autograd"
+        )
+
+
+def refuse_second_derivative(what: str) -> None:
+    """For the start of a backward pass that cannot itself be differentiated."""
+    if torch.is_grad_enabled() and not torch.compiler.is_compiling():
+        raise NotImplementedError(f"create_graph=True (second derivatives) is not supported {what}")

@@ -1,0 +1,78 @@
+"""The ops as the package calls them: with its own exceptions, and on any device."""
+
+from collections.abc import Callable
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from relcore._ops import native
+from relcore._ops.progress import poll
+from relcore.errors import SizeLimitError
+
+PORTABLE_OPS = [
+    "simple_graph", "edge_sources", "group", "transpose", "list_tuples", "list_pairs",
+    "slice_graphs", "lift_triangles", "linear_sum", "shared_sum", "shared_sum_backward",
+    "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows", "power_entries",
+    "extended_forman", "forman_curvature",
+]  # fmt: skip
+HOST_OPS = [
+    "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
+    "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
+    "join_components", "rewire_influence",
+]  # fmt: skip
+CPU_ONLY_OPS = ["dense_stage", "dense_stage_backward", "rewire_gtr"]
+
+library = torch.library.Library("relcore", "IMPL")
+
+
+def _with_our_errors(name: str) -> Callable[..., Any]:
+    op = getattr(torch.ops.relcore, name).default
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return op(*arguments)
+        except MemoryError as error:
+            raise SizeLimitError(str(error)) from None
+        except RuntimeError:
+            poll.release()
+            raise
+
+    return call
+
+
+def _through_host(name: str) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        device = next(a.device for a in tree_leaves(arguments) if getattr(a, "is_cuda", False))
+        on_host = tree_map_only(torch.Tensor, torch.Tensor.cpu, arguments)
+        result = getattr(torch.ops.relcore, name)(*on_host)
+        return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), result)
+
+    return call
+
+
+def refuse_cuda(*_: Any) -> None:
+    raise RuntimeError(
+        "this build of relcore has no CUDA kernels. Move the tensors to the CPU, or put nvcc on "
+        "PATH and rebuild in relcore's source folder: RELCORE_CUDA=ON pip install "
+        "--force-reinstall "
+        "--no-deps ."
+    )
+
+
+ops = SimpleNamespace(**{n: _with_our_errors(n) for n in PORTABLE_OPS + HOST_OPS + CPU_ONLY_OPS})
+for _name in HOST_OPS:
+    library.impl(_name, _through_host(_name), "CUDA")
+for _name in [] if native.has_cuda else PORTABLE_OPS:
+    library.impl(_name, refuse_cuda, "CUDA")
+
+
+def admit(wanted: float, what: str, advice: str) -> None:
+    """The kernels' memory limit, for results that Python allocates."""
+    limit = native.module.memory_limit()
+    if wanted > limit:
+        raise SizeLimitError(
+            f"{what} would take {wanted / 1e9:.3g} GB, over the limit of {limit / 1e9:.3g} GB. "
+            f"{advice}, or set RELCORE_MEMORY_LIMIT (in GB) higher."
+        )

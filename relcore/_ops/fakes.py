@@ -1,0 +1,131 @@
+"""The shapes of the ops' results, for torch.compile and for meta tensors."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from relcore._ops.calls import library
+from relcore._ops.dense import NEEDS_GRADIENT
+
+I8, I32, I64, F32, F64 = torch.int8, torch.int32, torch.int64, torch.float32, torch.float64
+
+
+def _unknown() -> Any:
+    return torch.library.get_ctx().new_dynamic_size()
+
+
+def _new(like: Tensor, *results: tuple[Any, ...]) -> Any:
+    """One tensor for each (dtype, *shape)."""
+    made = tuple(like.new_empty(shape, dtype=dtype) for dtype, *shape in results)
+    return made if len(made) > 1 else made[0]
+
+
+def _complex(offsets: Tensor, neighbours: Tensor, ptr: Tensor, *_: Any) -> Any:
+    n, faces = _unknown(), _unknown()
+    rows = [(I64, n + 1), (I32, faces)]
+    return _new(offsets, (I64, ptr.shape[0]), (I8, n), *rows, *rows, rows[0], (I32, _unknown()))
+
+
+def _ksets(offsets: Tensor, neighbours: Tensor, ptr: Tensor, k: int, *_: Any) -> Any:
+    n = _unknown()
+    local, far = [(I64, n + 1), (I32, _unknown())], [(I64, n + 1), (I32, _unknown())]
+    return _new(offsets, (I64, ptr.shape[0]), (I32, n, k), *local, *far)
+
+
+def _slices(arrays: list[Tensor], spans: Any, targets: Any, extents: Tensor, chosen: Tensor) -> Any:
+    sliced = [array.new_empty((_unknown(), *array.shape[1:])) for array in arrays]
+    return [*sliced, extents.new_empty((extents.shape[0], chosen.shape[0] + 1))]
+
+
+def _sparse(like: Tensor, rows: int) -> Any:
+    entries = _unknown()
+    return _new(like, (I64, rows + 1), (I32, entries), (F64, entries))
+
+
+def _curvature(offsets: Tensor, neighbours: Tensor, *_: Any) -> Any:
+    edges = neighbours.shape[0] // 2
+    return _new(offsets, (I64, 2, edges), (F64, edges))
+
+
+def _pairs(like: Tensor, *_: Any) -> Any:
+    return _new(like, (I64, 2, _unknown()))
+
+
+def _steps(offsets: Tensor, neighbours: Tensor, *_: Any) -> Any:
+    k = _unknown()
+    return _new(offsets, (I64, 2, k), (I64, 2, k), (F64, k), (F64, neighbours.shape[0] // 2))
+
+
+def _shared_backward(gradient: Tensor, sender: Tensor, shared: Tensor | None, *_: Any) -> Any:
+    n, width = sender.shape
+    return sender.new_empty((n, width)), sender.new_empty((0 if shared is None else n, width))
+
+
+def _tuple_backward(
+    gradient: Any, extreme: Any, x: Any, positions: Any, index: Tensor, *rest: Any
+) -> Any:
+    return x[0].new_empty(index.shape[1:] if rest[1] is None else x[0].shape)
+
+
+def _dense(x: list[Tensor], *rest: Any) -> Any:
+    weight, offsets, norm = rest[4], rest[8], rest[10]
+    width = x[0].shape[1] if weight is None else weight.shape[-2]
+    groups = 0 if not norm else 1 if offsets is None else offsets.shape[0] - 1
+    return _new(x[0], (F32, x[0].shape[0], width), (F32, groups, 4, width))
+
+
+def _dense_backward(gradient: Tensor, raw: Tensor, x: Any, affine: Any, _: Any, *rest: Any) -> Any:
+    epsilon, flags, weight, offsets, norm = rest[0], rest[1], rest[2], rest[5], rest[7]
+    groups = () if offsets is None else (offsets.shape[0] - 1,)
+    shapes = [] if weight is None else [weight.shape]
+    shapes += [(*groups, raw.shape[1])] * (3 if norm else 1)
+    for k in (k for k, flag in enumerate(flags) if flag & NEEDS_GRADIENT):
+        shapes.append(x[k].shape)
+        shapes += [] if affine[k] is None else [(*(groups or (1,)), 4, x[k].shape[1])]
+        shapes += [] if epsilon[k] is None else [groups or (1,)]
+    return [raw.new_empty(shape, dtype=F32) for shape in shapes]
+
+
+_FAKES: dict[str, Callable[..., Any]] = {
+    "simple_graph": lambda edges, ptr, edge_ptr, n: _new(edges, (I64, n + 1), (I32, _unknown())),
+    "edge_sources": lambda edges, *rest: _new(edges, (I64, rest[-1].shape[0] // 2)),
+    "group": lambda keys, n: _new(keys, (I64, n + 1), (I32, keys.shape[0])),
+    "transpose": lambda offsets, columns, n: _new(offsets, (I64, n + 1), (I32, columns.shape[0])),
+    "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
+    "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
+    "slice_graphs": _slices,
+    "lift_triangles": _complex,
+    "lift_cliques": _complex,
+    "lift_rings": _complex,
+    "lift_ksets": _ksets,
+    "linear_sum": lambda x, offsets, *_: x[0].new_empty((offsets[0].shape[0] - 1, x[0].shape[1])),
+    "shared_sum": lambda sender, *_: sender.new_empty(sender.shape),
+    "shared_sum_backward": _shared_backward,
+    "tuple_reduce": lambda x, *_: x[0].new_empty(x[0].shape),
+    "tuple_reduce_backward": _tuple_backward,
+    "dense_stage": _dense,
+    "dense_stage_backward": _dense_backward,
+    "sparse_sum": lambda offsets, *_: _sparse(offsets[0], offsets[0].shape[0] - 1),
+    "power_rows": lambda offsets, columns, values, rows, t: _sparse(offsets, rows.shape[0]),
+    "power_entries": lambda offsets, *rest: _new(offsets, (F64, rest[-2].shape[0])),
+    "extended_forman": lambda offsets, columns, values: _new(offsets, (F64, columns.shape[0])),
+    "forman_curvature": _curvature,
+    "balanced_curvature": _curvature,
+    "ollivier_curvature": _curvature,
+    "rewire_afr": _steps,
+    "rewire_sdrf": _steps,
+    "rewire_borf": _steps,
+    "prune": lambda offsets, neighbours, ptr, index, *_: [
+        *(_new(offsets, (torch.bool, tuples.shape[1])) for tuples in index),
+        _pairs(offsets),
+    ],
+    "rewire_fosr": _pairs,
+    "spectral_gap": lambda offsets, *rest: _new(offsets, (F64, rest[-1].shape[0] - 1)),
+    "join_components": _pairs,
+    "rewire_gtr": _pairs,
+    "rewire_influence": _pairs,
+}
+for _name, _fake in _FAKES.items():
+    torch.library.register_fake(f"relcore::{_name}", _fake, lib=library)

@@ -1,0 +1,113 @@
+"""Sums of sparse matrices times features. The gradient is such a sum too, to any order."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from relcore._ops.autograd import below_autograd, refuse_functorch
+from relcore._ops.calls import ops
+from relcore._ops.nonlinear import tuple_reduce
+from relcore._ops.rows import Rows, Term, term_lists
+
+_MAX_TERMS = 8  # of one kernel
+
+
+class Product(NamedTuple):
+    """term · x, plus (1 + ε) x if there is an ε."""
+
+    term: Term
+    x: Tensor
+    epsilon: Tensor | None = None
+
+
+# For each sum, its products, with x and ε as places among the Function's tensors (-1 for no ε).
+_Plan = list[list[tuple[Term, int, int]]]
+
+
+def _compute(products: Sequence[Product]) -> Tensor:
+    terms, x, epsilon = zip(*products[:_MAX_TERMS])
+    out = below_autograd("linear_sum", list(x), *term_lists(terms), list(epsilon))
+    return out + _compute(products[_MAX_TERMS:]) if len(products) > _MAX_TERMS else out
+
+
+class _LinearSums(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, plan: _Plan, *tensors: Tensor) -> tuple[Tensor, ...]:
+        ctx.plan = plan
+        with_epsilon = {i for uses in plan for _, x, e in uses if e >= 0 for i in (x, e)}
+        ctx.save_for_backward(*[t if i in with_epsilon else None for i, t in enumerate(tensors)])
+        return tuple(
+            _compute(
+                [Product(term, tensors[x], tensors[e] if e >= 0 else None) for term, x, e in uses]
+            )
+            for uses in plan
+        )
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        saved, wanted = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        pulled: list[Any] = [None] * len(saved)
+        products: list[list[Product]] = [[] for _ in saved]
+        for uses, gradient in zip(ctx.plan, gradients):
+            for term, x, e in uses:
+                if wanted[x]:
+                    products[x].append(
+                        Product(term.transpose(), gradient, saved[e] if e >= 0 else None)
+                    )
+                if e >= 0 and wanted[e]:
+                    share = torch.dot(gradient.reshape(-1), saved[x].reshape(-1)).view(1)
+                    pulled[e] = share if pulled[e] is None else pulled[e] + share
+        is_recorded = torch.is_grad_enabled() and not torch.compiler.is_compiling()
+        for place, own in enumerate(products):
+            if own:
+                pulled[place] = linear_sum(own) if is_recorded else _compute(own)
+        return None, *pulled
+
+
+def _learns(term: Term) -> bool:
+    return any(
+        t is not None and t.requires_grad for t in (term.weight, term.row_scale, term.column_scale)
+    )
+
+
+def _with_learnt_values(product: Product) -> Tensor:
+    """One product, by ops that also differentiate the matrix's values."""
+    term, x, epsilon = product
+    scaled = x if term.column_scale is None else x * term.column_scale[:, None]
+    if term.weight is None:
+        out = linear_sum([Product(Term(term.rows, term.back, term.is_factored), scaled)])
+    else:
+        offsets, columns = term.rows
+        index = torch.stack([term.rows.row_of_slots().int(), columns])
+        by_receiver = Rows(offsets, Rows.identity(columns.shape[0], columns.device).columns)
+        groupings = [by_receiver, Rows(*ops.group(columns, x.shape[0]))]
+        out = tuple_reduce([scaled], [1], index, term.weight, groupings)
+    out = out if term.row_scale is None else out * term.row_scale[:, None]
+    return (out if epsilon is None else out + (1 + epsilon) * x).to(x.dtype)
+
+
+def linear_sums(sums: Sequence[Sequence[Product]]) -> Sequence[Tensor]:
+    """Several sums of products. An x that they share gets its whole gradient from one kernel."""
+    refuse_functorch()
+    tensors: list[Tensor] = []
+
+    def place(tensor: Tensor) -> int:
+        for i, known in enumerate(tensors):
+            if known is tensor:
+                return i
+        tensors.append(tensor)
+        return len(tensors) - 1
+
+    if any(_learns(term) for products in sums for term, _, _ in products):
+        return [torch.stack([_with_learnt_values(p) for p in products]).sum(0) for products in sums]
+    plan = [
+        [(term, place(x), -1 if e is None else place(e)) for term, x, e in products]
+        for products in sums
+    ]
+    return _LinearSums.apply(plan, *tensors) if plan else ()
+
+
+def linear_sum(products: Sequence[Product]) -> Tensor:
+    return linear_sums([products])[0]

@@ -1,0 +1,49 @@
+"""Loads the compiled kernels that suit this processor, and the CUDA ones where they can run."""
+
+import importlib
+import os
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+
+_VARIANTS = ["avx512", "avx2", "baseline"]
+
+
+def _load() -> tuple[str, ModuleType]:
+    capability = torch.backends.cpu.get_cpu_capability().lower()
+    for variant in _VARIANTS[_VARIANTS.index(capability) if capability in _VARIANTS else -1 :]:
+        try:
+            return variant, importlib.import_module(f"relcore_native.{variant}._native")
+        except ModuleNotFoundError:
+            continue
+    raise ImportError("relcore's kernels are not built: run `pip install .` in its source folder")
+
+
+variant, module = _load()
+_cuda_library = Path(str(module.__file__)).parents[1] / "librelcore_cuda.so"
+has_cuda = torch.version.cuda is not None and bool(module.cuda_architectures)
+if has_cuda:
+    torch.ops.load_library(str(_cuda_library))
+
+
+def _after_fork() -> None:
+    # Threads that our kernels started are gone in the child, and torch would wait for them.
+    if module.has_started_threads():
+        torch.set_num_threads(1)
+
+
+os.register_at_fork(after_in_child=_after_fork)
+
+
+def build_info() -> dict[str, Any]:
+    """What was built, and what is in use in this process."""
+    return {
+        "compiler": module.compiler,
+        "cpu_kernels": variant,
+        "cuda_built": bool(module.cuda_architectures),
+        "cuda_architectures": module.cuda_architectures.split(),
+        "cuda_loaded": has_cuda,
+        "torch": str(torch.__version__),
+    }

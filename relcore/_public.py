@@ -1,0 +1,45 @@
+"""The names that `import relcore` offers."""
+
+from relcore import nn
+from relcore._ops import build_info
+from relcore.aggregation import aggregate
+from relcore.curvature import curvature, spectral_gap, weighted_curvature
+from relcore.errors import SizeLimitError
+from relcore.influence import influence, lipschitz_constants, sensitivity
+from relcore.lifting import (
+    colour_refinement,
+    from_cells,
+    from_edge_types,
+    from_hyperedges,
+    from_simplices,
+    lift,
+)
+from relcore.rewiring import prune, rewire
+from relcore.structure import Loader, Relation, Structure, from_pyg, load, pack
+
+__all__ = [
+    "Loader",
+    "Relation",
+    "SizeLimitError",
+    "Structure",
+    "aggregate",
+    "build_info",
+    "colour_refinement",
+    "curvature",
+    "from_cells",
+    "from_edge_types",
+    "from_hyperedges",
+    "from_pyg",
+    "from_simplices",
+    "influence",
+    "lift",
+    "lipschitz_constants",
+    "load",
+    "nn",
+    "pack",
+    "prune",
+    "rewire",
+    "sensitivity",
+    "spectral_gap",
+    "weighted_curvature",
+]

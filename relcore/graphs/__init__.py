@@ -1,0 +1,14 @@
+"""Graphs in: every accepted form, read into one packed form."""
+
+from relcore.graphs.edge_lists import EdgeLists, Labels
+from relcore.graphs.reading import Graphs, is_instance, is_pyg_data, read_edge_lists, read_graphs
+
+__all__ = [
+    "EdgeLists",
+    "Graphs",
+    "Labels",
+    "is_instance",
+    "is_pyg_data",
+    "read_edge_lists",
+    "read_graphs",
+]

@@ -1,0 +1,82 @@
+"""From the entities' states to one row for each graph, vertex or root."""
+
+import torch
+from torch import Tensor, nn
+
+from relcore._ops import Product, Rows, Term, linear_sum, ops
+from relcore.aggregation import sum_type
+from relcore.errors import check_choice
+from relcore.structure import Structure
+
+READOUTS = ("mean", "sum", "node", "root")
+
+
+def _pooled(x: Tensor, members: Rows, owner: Tensor, is_mean: bool) -> Tensor:
+    back = Rows(torch.arange(x.shape[0] + 1, device=x.device), owner)
+    scale = members.sizes().clamp(min=1).to(sum_type(x)).reciprocal() if is_mean else None
+    return linear_sum([Product(Term(members, back, row_scale=scale), x)])
+
+
+def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
+    """Each graph's "mean" or "sum" over its entities, each vertex's row ("node"), or each graph's
+    row at its vertex `s.root` ("root"), which is vertex 0 by default."""
+    check_choice("readout", kind, READOUTS)
+    if kind == "node":
+        return x.index_select(0, s.vertex_entities())
+    if kind == "root":
+        if not s.has_vertex_entities:
+            raise ValueError(
+                "a root readout needs vertices among the entities, and k-sets with k > 1 have none"
+            )
+        root = (
+            s.graph_data["root"].view(-1) if "root" in s.graph_data else torch.zeros_like(s.ptr[1:])
+        )
+        # A root outside its graph becomes an index that torch refuses.
+        return x.index_select(
+            0, torch.where((root >= 0) & (root < s.vertex_ptr.diff()), s.ptr[:-1] + root, -1)
+        )
+    members = Rows(s.ptr, torch.arange(x.shape[0], dtype=torch.int32, device=x.device))
+    return _pooled(x, members, s.batch.int(), kind == "mean")
+
+
+class Head(nn.Module):
+    """A readout, then two linear maps around relu and dropout, or one linear map."""
+
+    def __init__(
+        self, kind: str, in_channels: int, hidden: int | None, out_channels: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.kind = kind
+        inner = (
+            []
+            if hidden is None
+            else [nn.Linear(in_channels, hidden), nn.ReLU(), nn.Dropout(dropout)]
+        )
+        self.layers = nn.Sequential(*inner, nn.Linear(hidden or in_channels, out_channels))
+
+    def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
+        return self.layers(x if keeps_entities else readout(x, s, self.kind))
+
+
+class DimensionHead(nn.Module):
+    """The published CIN's head: pool each dimension, map it to twice the width, relu, and add."""
+
+    def __init__(
+        self, kind: str, channels: int, out_channels: int, dropout: float, num_dims: int
+    ) -> None:
+        super().__init__()
+        self.kind = kind
+        self.by_dimension = nn.ModuleList(
+            nn.Linear(channels, 2 * channels) for _ in range(num_dims)
+        )
+        self.layers = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * channels, out_channels))
+
+    def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
+        dims, graphs = len(self.by_dimension), s.ptr.shape[0] - 1
+        owner = (s.dim.clamp(max=dims - 1) * graphs + s.batch).int()
+        pooled = _pooled(x, Rows(*ops.group(owner, dims * graphs)), owner, self.kind == "mean")
+        mapped = [
+            linear(each).relu()
+            for linear, each in zip(self.by_dimension, pooled.unflatten(0, (dims, graphs)))
+        ]
+        return self.layers(sum(mapped[1:], mapped[0]))

@@ -1,0 +1,14 @@
+"""Discrete curvature, and the spectral gap: where a graph is narrow."""
+
+from relcore.curvature.edges import CURVATURES, Curvature, curvature
+from relcore.curvature.spectral import spectral_gap
+from relcore.curvature.weighted import edge_betweenness, weighted_curvature
+
+__all__ = [
+    "CURVATURES",
+    "Curvature",
+    "curvature",
+    "edge_betweenness",
+    "spectral_gap",
+    "weighted_curvature",
+]

@@ -1,0 +1,6 @@
+"""Adding and removing connections where messages get squashed."""
+
+from relcore.rewiring.methods import METHODS
+from relcore.rewiring.rewire import REWIRED, prune, rewire
+
+__all__ = ["METHODS", "REWIRED", "prune", "rewire"]

@@ -1,0 +1,107 @@
+"""Relational rewiring (Algorithm 1) and pruning (Appendix D.8)."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from relcore._ops import ops
+from relcore._ops import progress as progress_bar
+from relcore.errors import check_choice, check_integer
+from relcore.lifting import check_options, structure_of
+from relcore.rewiring.custom import with_callable
+from relcore.rewiring.methods import METHODS, WITH_THRESHOLD
+from relcore.structure import Relation, Structure, collapse, symmetric_relation
+
+REWIRED = "rewired"
+
+
+def rewire(
+    s: Any,
+    method: str | Callable[..., Any] = "fosr",
+    num_edges: int | str = 40,
+    seed: int = 0,
+    *,
+    progress: bool = False,
+    **options: Any,
+) -> Structure:
+    """A new structure with up to `num_edges` more pairs for each graph in the relation `rewired`.
+
+    Args:
+        s: a structure. Plain graphs are lifted with "none".
+        method: "fosr", "sdrf" (option `tau=200`), "afr3", "afr4", "borf", "gtr", "influence"
+            (option `depth=4`), or a callable `method(data, num_edges)`. That gets each collapsed
+            graph as a PyG `Data`, and returns a `[2, pairs]` tensor or a list of pairs.
+        num_edges: the budget, or "auto" for one round of AFR's threshold rule.
+        progress: shows a bar on standard error if the work takes over a second.
+    """
+    if not callable(method):
+        check_choice("method", method, METHODS)
+        check_options(f"the method {method!r}", METHODS[method], options)
+    is_auto = isinstance(num_edges, str) and num_edges == "auto"
+    if is_auto and method not in WITH_THRESHOLD:
+        raise ValueError(f'num_edges="auto" goes with "afr3" or "afr4", not with {method!r}')
+    budget = None if is_auto else check_integer("num_edges", num_edges)
+    seed, s = check_integer("seed", seed, -(2**63)), structure_of(s)
+    earlier = s.relation(REWIRED) if REWIRED in s.relations else None
+    if earlier is not None and earlier.arity != 2:
+        raise ValueError(
+            f"the relation {REWIRED!r} must be binary to be added to, got arity {earlier.arity}"
+        )
+    with progress_bar("Rewiring", progress):
+        if callable(method):
+            pairs = with_callable(method, s, collapse(s), budget or 0, **options)
+        else:
+            pairs = METHODS[method](s, collapse(s), budget, seed, **options)
+    return s.with_relations({**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
+
+
+def _extended(earlier: Relation | None, pairs: torch.Tensor, size: int) -> Relation:
+    if earlier is None or earlier.is_symmetric:
+        return symmetric_relation(
+            pairs if earlier is None else torch.cat([earlier.index, pairs], dim=1), size
+        )
+    weight = earlier.weight
+    if weight is not None:
+        weight = torch.cat([weight, weight.new_ones(2 * pairs.shape[1])])
+    return Relation.trusted(torch.cat([earlier.index, pairs, pairs.flip(0)], dim=1), weight, size)
+
+
+def prune(
+    s: Any,
+    num_edges: int = 40,
+    curvature: str = "balanced",
+    *,
+    keep_connected: bool = True,
+    progress: bool = False,
+) -> Structure:
+    """A new structure without the tuples on each graph's `num_edges` most curved pairs.
+
+    Args:
+        curvature: "balanced" or "forman", on the collapsed graph, kept up to date.
+        keep_connected: skips any pair whose removal would split a component.
+    """
+    check_choice("curvature", curvature, ("balanced", "forman"))
+    budget, s = check_integer("num_edges", num_edges), structure_of(s)
+    # Copies, so that the listed tuples do not stay cached in the caller's structure.
+    relations = {name: s.relation(name).moved(lambda tensor: tensor) for name in s.relations}
+    groupings = [relation.grouping(0) for relation in relations.values()]
+    with progress_bar("Pruning", progress):
+        *kept, _ = ops.prune(
+            *collapse(s).adjacency,
+            s.ptr,
+            [relation.tuples() for relation in relations.values()],
+            [g.offsets for g in groupings],
+            [g.columns for g in groupings],
+            budget,
+            curvature == "balanced",
+            not keep_connected,
+        )
+    return s.with_relations(
+        {
+            name: Relation.trusted(
+                r.index[:, keep], None if r.weight is None else r.weight[keep], s.num_entities
+            )
+            for (name, r), keep in zip(relations.items(), kept)
+        }
+    )

@@ -1,0 +1,56 @@
+"""relcore rewire"""
+
+import csv
+import io
+from argparse import Namespace
+from pathlib import Path
+
+import torch
+
+from relcore.atomic import replacing
+from relcore.cli.entry import Outcome
+from relcore.cli.files import load_input
+from relcore.cli.lift import saved
+from relcore.data.tables import OPENERS
+from relcore.experiments import preparation
+from relcore.report.naming import added_pairs, entity_names
+
+
+def _as_text(label: str) -> str:
+    """A spreadsheet would run these as formulas. Signed numbers are harmless, and stay."""
+    is_formula = (
+        label.startswith(("=", "@", "+", "-")) and not label[1:].replace(".", "", 1).isalnum()
+    )
+    return f"'{label}" if is_formula or label.startswith("=") else label
+
+
+def main(arguments: Namespace) -> Outcome:
+    output = arguments.output
+    dataset, settings = load_input(arguments, output)
+    saves = output is not None and Path(output).suffix in (".relcore", ".safetensors")
+    if settings.rewire in preparation.PRUNINGS and not saves:
+        raise ValueError(
+            "pruning adds no edges; save the pruned structure with --output FILE.relcore"
+        )
+    before = preparation.lifted(dataset.graphs, settings, not arguments.quiet, with_features=saves)
+    s = preparation.rewired(before, settings, not arguments.quiet)
+    if saves:
+        return saved(s, output)
+
+    pairs = added_pairs(before, s)
+    names = entity_names(s, torch.cat([*pairs]))
+    edges, graphs = list(zip(names, names[pairs.shape[1] :])), s.batch[pairs[0]].tolist()
+    text = io.StringIO()
+    is_tabbed = output is not None and not {".tsv", ".txt"}.isdisjoint(Path(output).suffixes)
+    writer = csv.writer(text, delimiter="\t" if is_tabbed else ",", lineterminator="\n")
+    writer.writerow(["source", "target"] + ["graph"] * (len(s) > 1))
+    writer.writerows([*map(_as_text, edge)] + [g] * (len(s) > 1) for edge, g in zip(edges, graphs))
+    report = {"output": output, "edges": edges, "graphs": graphs}
+    if output is None:
+        return Outcome(text.getvalue().rstrip("\n"), report)
+    with (
+        replacing(output) as temporary,
+        OPENERS.get(temporary.suffix, open)(temporary, "wt", encoding="utf-8", newline="") as file,
+    ):
+        file.write(text.getvalue())
+    return Outcome(f"Wrote {len(edges)} new edges to {output}", report)

@@ -1,0 +1,78 @@
+"""relcore run"""
+
+from argparse import Namespace
+from typing import Any
+
+from relcore.cli.arguments import given_settings
+from relcore.cli.entry import Outcome
+from relcore.experiments import Result, run
+from relcore.experiments.statistics import format_score
+
+# The answer is five steps from the root, and the network has four layers.
+_DEMONSTRATION: dict[str, Any] = {"model": "rgcn", "rewire": "fosr", "num_edges": 10, "epochs": 20}
+
+
+def _score(result: Result, which: str = "test") -> str:
+    text = format_score(getattr(result, which), result.metric, len(result.trials))
+    return f"{which} MAE {text}" if result.metric == "mae" else f"{which} accuracy {text}%"
+
+
+def _summary(result: Result) -> str:
+    s, settings, seconds = result.structure, result.settings, result.seconds
+    tuples = ", ".join(f"{len(relation):,} {name}" for name, relation in s.relations.items())
+    best = ", ".join(str(trial.best_epoch) for trial in result.trials)
+    rewiring = (
+        "none"
+        if settings.rewire == "none"
+        else f"{settings.rewire}, budget {settings.num_edges} ({seconds['rewire']:.2f} s)"
+    )
+    return "\n".join(
+        [
+            f"data      {result.data}: {len(s):,} graph{'s' * (len(s) != 1)}, "
+            f"{s.num_vertices:,} vertices",
+            f"lift      {settings.lift}: {s.num_entities:,} entities ({seconds['lift']:.2f} s)",
+            f"rewiring  {rewiring}",
+            f"tuples    {tuples}",
+            f"model     {settings.model}, {settings.layers} layers of {settings.hidden}, on "
+            f"{settings.device}",
+            f"trials    {len(result.trials)} ({seconds['train']:.1f} s); best epochs {best}",
+            f"result    {_score(result)} ({_score(result, 'validation')})",
+        ]
+    )
+
+
+def main(arguments: Namespace) -> Outcome:
+    settings = given_settings(arguments)
+    common: dict[str, Any] = {"data_dir": arguments.data_dir, "progress": not arguments.quiet}
+    if arguments.data is not None:
+        result = run(
+            arguments.data,
+            10 if arguments.trials is None else arguments.trials,
+            **common,
+            **settings,
+        )
+        return Outcome(_summary(result), result.to_dict())
+
+    trials, settings = (
+        3 if arguments.trials is None else arguments.trials,
+        _DEMONSTRATION | settings,
+    )
+    rewired = run("RingTransfer", trials, **common, **settings)
+    plain = run("RingTransfer", trials, **common, **settings | {"rewire": "none"})
+    used = rewired.settings
+    summary = (
+        f"RingTransfer: the root of a ring of {used.size or 10} must name the class of the "
+        "opposite vertex (chance is 20%).\n"
+        f"{used.model} with {used.layers} layers, {used.lift} lift, {trials} "
+        f"trial{'s' * (trials != 1)}:\n"
+        f"  without rewiring: {_score(plain)}\n"
+        f"  with {used.num_edges} edges from {used.rewire}: {_score(rewired)}"
+    )
+    return Outcome(
+        summary,
+        {
+            "data": "RingTransfer",
+            "without_rewiring": plain.to_dict(),
+            "with_rewiring": rewired.to_dict(),
+        },
+    )

@@ -1,0 +1,42 @@
+"""relcore sweep"""
+
+from argparse import Namespace
+
+from relcore.cli.entry import Outcome
+from relcore.errors import check_integer
+from relcore.experiments import read_config, sweep
+from relcore.experiments.sweep.tables import markdown
+
+
+def main(arguments: Namespace) -> Outcome:
+    config = read_config(arguments.config)
+    if arguments.trials is not None:
+        config.trials = check_integer("trials", arguments.trials, 1)
+    result = sweep(
+        config,
+        arguments.output,
+        data_dir=arguments.data_dir,
+        workers=arguments.workers,
+        ray=arguments.ray,
+        progress=not arguments.quiet,
+    )
+    summary = (
+        f"{markdown(result)}\nRan {result.newly_run} new trials. Tables and plots are in "
+        f"{result.folder}."
+    )
+    failures = [
+        {"cell": result.describe(f.cell), "seed": f.seed, "error": f.message}
+        for f in result.failures
+    ]
+    if failures:
+        summary += (
+            f"\n{len(failures)} trials failed (see failures.csv), first {failures[0]['cell']}: "
+            f"{failures[0]['error']}"
+        )
+    report = {
+        "output": str(result.folder),
+        "newly_run": result.newly_run,
+        "results": result.rows(),
+        "failures": failures,
+    }
+    return Outcome(summary, report, 1 if failures else 0)

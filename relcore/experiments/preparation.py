@@ -1,0 +1,103 @@
+"""The stages before training, as a run's settings describe them: load, lift, rewire."""
+
+import os
+from typing import Any
+
+import torch
+
+from relcore._ops import progress as progress_bar
+from relcore._ops.calls import refuse_cuda
+from relcore._ops.native import has_cuda
+from relcore.data import Dataset, TextFormat, load_dataset
+from relcore.errors import check_choice
+from relcore.lifting import LIFTS, find_structure, lift
+from relcore.nn import MODELS
+from relcore.nn.readout import READOUTS
+from relcore.rewiring import METHODS, prune, rewire
+from relcore.rewiring.methods import WITH_THRESHOLD
+from relcore.settings import Settings
+from relcore.structure import Structure
+
+PRUNINGS = {"prune": "balanced", "prune-forman": "forman"}
+
+
+def check_names(settings: Settings) -> None:
+    """So that a misspelt name is found before any work is done."""
+    choices: dict[str, Any] = {
+        "lift": LIFTS,
+        "features": ("mean", "sum"),
+        "rewire": ("none", *METHODS, *PRUNINGS),
+        "model": MODELS,
+        "readout": (None, *READOUTS),
+        "task": (None, "classification", "regression"),
+        "split": (None, "random", "given"),
+    }
+    for name, known in choices.items():
+        check_choice(name, getattr(settings, name), known)
+    check_choice("device", settings.device.partition(":")[0], ("cpu", "cuda"))
+    if settings.num_edges == "auto" and settings.rewire not in ("none", *WITH_THRESHOLD):
+        raise ValueError(f"num_edges 'auto' goes with afr3 or afr4, not with {settings.rewire}")
+
+
+def usable_device(name: str) -> torch.device:
+    kind, _, number = name.partition(":")
+    if kind == "cuda":
+        if not torch.cuda.is_available():
+            raise ValueError(
+                "device is cuda, but torch finds no GPU here (a CPU-only torch, or no driver)"
+            )
+        if number and not (number.isdigit() and int(number) < torch.cuda.device_count()):
+            raise ValueError(f"device is {name}, but there are {torch.cuda.device_count()} GPUs")
+        if not has_cuda:
+            refuse_cuda()
+    return torch.device(name if kind == "cuda" else "cpu")
+
+
+def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
+    if not isinstance(data, str | os.PathLike):
+        return (
+            data
+            if isinstance(data, Dataset)
+            else Dataset(getattr(data, "name", None) or "data", data)
+        )
+    form = TextFormat(settings.header, settings.delimiter, settings.comment, settings.encoding)
+    return load_dataset(data, root, size=settings.size, form=form, targets=settings.targets)
+
+
+def lifted(
+    graphs: Any, settings: Settings, progress: bool = False, with_features: bool = True
+) -> Structure:
+    """A structure is lifted already, and stays as it is."""
+    s = find_structure(graphs)
+    if s is not None:
+        return (
+            s
+            if settings.relations is None
+            else s.with_relations({name: s.relation(name) for name in settings.relations})
+        )
+    options = {
+        name: getattr(settings, name)
+        for name in LIFTS[settings.lift].__kwdefaults__ or ()
+        if hasattr(settings, name)
+    }
+    features = settings.features if with_features else None
+    with progress_bar("Lifting", progress):
+        return lift(
+            graphs, settings.lift, relations=settings.relations, features=features, **options
+        )
+
+
+def rewired(s: Structure, settings: Settings, progress: bool = False) -> Structure:
+    if settings.rewire == "none" or settings.num_edges == 0:
+        return s
+    if settings.rewire in PRUNINGS:
+        return prune(s, int(settings.num_edges), PRUNINGS[settings.rewire], progress=progress)
+    offered = {"tau": settings.tau, "depth": settings.depth or max(settings.layers, 1)}
+    options = {
+        name: value
+        for name, value in offered.items()
+        if name in (METHODS[settings.rewire].__kwdefaults__ or ())
+    }
+    return rewire(
+        s, settings.rewire, settings.num_edges, settings.seed, progress=progress, **options
+    )

@@ -1,0 +1,111 @@
+"""One setting from data to result: lift, rewire, train."""
+
+import os
+import time
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from torch import nn
+
+from relcore.errors import check_integer
+from relcore.experiments import preparation
+from relcore.experiments.statistics import Estimate
+from relcore.experiments.task import Task
+from relcore.experiments.training import Trial, train
+from relcore.settings import Settings
+from relcore.structure import Structure
+
+
+@dataclass
+class Result:
+    data: str
+    settings: Settings
+    metric: str  # "accuracy", in percent, or "mae"
+    structure: Structure
+    trials: list[Trial]
+    models: list[nn.Module]
+    seconds: dict[str, float]
+
+    @property
+    def test(self) -> Estimate:
+        return Estimate.of([trial.test for trial in self.trials])
+
+    @property
+    def validation(self) -> Estimate:
+        return Estimate.of([trial.validation for trial in self.trials])
+
+    def to_dict(self) -> dict[str, Any]:
+        s = self.structure
+        return {
+            "data": self.data,
+            "metric": self.metric,
+            "test_mean": self.test.mean,
+            "test_sem": self.test.sem,
+            "validation_mean": self.validation.mean,
+            "validation_sem": self.validation.sem,
+            "num_graphs": len(s),
+            "num_entities": s.num_entities,
+            "tuples": {name: len(relation) for name, relation in s.relations.items()},
+            "seconds": self.seconds,
+            "settings": asdict(self.settings),
+            "trials": [asdict(trial) for trial in self.trials],
+        }
+
+
+def run(
+    data: Any,
+    trials: int = 10,
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+    **options: Any,
+) -> Result:
+    """Lifts, rewires and trains, as `relcore run` does.
+
+    Args:
+        data: a data set's name, a path, graphs in any form, or a structure.
+        options: the fields of `relcore.settings.Settings`.
+    """
+    from tqdm import tqdm
+
+    settings, trials = Settings.of(options), check_integer("trials", trials, 1)
+    preparation.check_names(settings)
+    device = preparation.usable_device(settings.device)
+    marks = [time.perf_counter()]
+    dataset = preparation.load(data, settings, data_dir)
+    marks.append(time.perf_counter())
+    s = preparation.lifted(dataset.graphs, settings, progress)
+    marks.append(time.perf_counter())
+    Task(s, settings).split(settings.seed)  # unusable targets should not wait for the rewiring
+    s = preparation.rewired(s, settings, progress)
+    marks.append(time.perf_counter())
+
+    task, finished = Task(s.to(device), settings), []
+    for number in range(trials):
+        with tqdm(
+            desc=f"Trial {number + 1}/{trials}",
+            total=settings.epochs,
+            unit="epoch",
+            leave=False,
+            disable=not progress,
+            mininterval=0.5,
+        ) as bar:
+
+            def show(score: float, bar: Any = bar) -> None:
+                bar.set_postfix_str(f"validation {score:.4g}", refresh=False)
+                bar.update()
+
+            finished.append(train(task, settings, settings.seed + number, show))
+    marks.append(time.perf_counter())
+    seconds = {
+        stage: b - a for stage, a, b in zip(("load", "lift", "rewire", "train"), marks, marks[1:])
+    }
+    return Result(
+        dataset.name,
+        settings,
+        task.metric,
+        s,
+        [t for t, _ in finished],
+        [m for _, m in finished],
+        seconds,
+    )

@@ -1,0 +1,131 @@
+"""Reads a sweep's TOML file into the cells of its grid."""
+
+import itertools
+import os
+import tomllib
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from relcore.errors import check_choice, check_integer
+from relcore.experiments.preparation import check_names
+from relcore.settings import Settings, check_keys
+
+_KEYS = ["data", *(each.name for each in fields(Settings))]
+
+
+class Cell(NamedTuple):
+    data: str
+    settings: Settings
+
+    def value(self, key: str) -> Any:
+        return self.data if key == "data" else getattr(self.settings, key)
+
+
+@dataclass
+class Config:
+    name: str
+    folder: Path  # relative paths in the file start here
+    trials: int
+    cells: list[Cell]
+    columns: list[str]  # the keys that run across the tables
+    x: str | None  # the key along a line plot's axis
+    compare: str | None  # each cell is tested against the one with this key's first value
+    scatter: str | None  # cells with this key's second value are plotted against its first
+
+    @property
+    def axes(self) -> list[str]:
+        """The keys that vary."""
+        return [key for key in _KEYS if len({cell.value(key) for cell in self.cells}) > 1]
+
+    def path_or_name(self, text: str) -> str:
+        is_path = "." in text or "/" in text or (self.folder / text).is_file()
+        return (
+            str(self.folder / Path(text).expanduser())
+            if is_path and (self.folder / Path(text).expanduser()).exists()
+            else text
+        )
+
+
+def _choices(key: str, value: Any) -> list[Any]:
+    if not isinstance(value, list) or (
+        key == "relations" and all(isinstance(name, str) for name in value)
+    ):
+        return [value]
+    if not value:
+        raise ValueError(f"{key} is an empty list")
+    return value
+
+
+def _cells(grid: dict[str, Any]) -> list[Cell]:
+    check_keys(grid, _KEYS)
+    if "data" not in grid:
+        raise ValueError("the grid needs the key 'data'")
+    cells = []
+    for values in itertools.product(*(_choices(key, value) for key, value in grid.items())):
+        chosen = dict(zip(grid, values))
+        if not isinstance(data := chosen.pop("data"), str):
+            raise TypeError(f"data must be a name or a path, got {data!r}")
+        cells.append(Cell(data, Settings(**chosen)))
+        check_names(cells[-1].settings)
+    return cells
+
+
+def _parse(path: Path, table: dict[str, Any]) -> Config:
+    check_keys(table, ["trials", "cases", "report", *_KEYS])
+    trials, cases, report = (
+        table.pop("trials", 10),
+        table.pop("cases", [{}]),
+        table.pop("report", {}),
+    )
+    if (
+        not isinstance(report, dict)
+        or not isinstance(cases, list)
+        or not cases
+        or not all(isinstance(c, dict) for c in cases)
+    ):
+        raise TypeError("write the tables as [report] and [[cases]]")
+    check_keys(report, ["columns", "x", "compare", "scatter"])
+    cells = list(dict.fromkeys(cell for case in cases for cell in _cells(table | case)))
+    columns = (
+        _choices("columns", report["columns"])
+        if report.get("columns")
+        else []
+        if "columns" in report
+        else ["data"]
+    )
+    check_keys(
+        [*columns, *(report[key] for key in ("x", "compare", "scatter") if key in report)], _KEYS
+    )
+    config = Config(
+        path.stem,
+        path.parent,
+        check_integer("trials", trials, 1),
+        cells,
+        columns,
+        report.get("x"),
+        report.get("compare"),
+        report.get("scatter"),
+    )
+    config.compare = config.compare or next(
+        (key for key in ("rewire", "num_edges") if key in config.axes), None
+    )
+    return config
+
+
+def shipped_configs() -> dict[str, Path]:
+    return {
+        path.stem: path for path in sorted((Path(__file__).parents[1] / "paper").glob("*.toml"))
+    }
+
+
+def read_config(file: str | os.PathLike[str]) -> Config:
+    """From a path, or the name of a configuration that ships, such as "table1"."""
+    path, shipped = Path(file), shipped_configs()
+    if not path.is_file() and not path.suffix:
+        check_choice("a sweep that is not a .toml file", os.fspath(file), shipped)
+        path = shipped[os.fspath(file)]
+    try:
+        return _parse(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path}: {error}") from None

@@ -1,0 +1,159 @@
+"""Where trials run: in this process, on the local cores, or on a Ray cluster.
+
+An executor takes trials until it is full, and hands back each outcome as it arrives.
+"""
+
+import logging
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from typing import Any, Protocol
+
+import torch
+
+from relcore.experiments.preparation import usable_device
+from relcore.experiments.task import Task
+from relcore.experiments.training import Trial, train
+from relcore.settings import Settings
+from relcore.structure import Structure
+
+Outcome = tuple[str, Trial] | BaseException  # the metric and the trial, or what went wrong
+
+
+def run_trial(s: Structure | bytes, settings: Settings, seed: int) -> tuple[str, Trial]:
+    structure = pickle.loads(s) if isinstance(s, bytes) else s
+    task = Task(structure.to(usable_device(settings.device)), settings)
+    return task.metric, train(task, settings, seed)[0]
+
+
+class Executor(Protocol):
+    def share(self, s: Structure) -> Any: ...
+    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None: ...
+    def is_full(self) -> bool: ...
+    def next_outcome(self) -> tuple[int, Outcome]: ...
+    def close(self) -> None: ...
+
+
+class InProcess:
+    def share(self, s: Structure) -> Any:
+        return s
+
+    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
+        self._waiting = ticket, shared, settings, seed
+
+    def is_full(self) -> bool:
+        return True
+
+    def next_outcome(self) -> tuple[int, Outcome]:
+        ticket, s, settings, seed = self._waiting
+        try:
+            return ticket, run_trial(s, settings, seed)
+        except Exception as error:
+            return ticket, error
+
+    def close(self) -> None:
+        pass
+
+
+def _start_worker(threads: int) -> None:
+    torch.set_num_threads(threads)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
+
+    def leave_with_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+class LocalCores:
+    """Each worker is a pool of its own, so one that crashes takes only its own trial along."""
+
+    def __init__(self, workers: int) -> None:
+        self._workers, self._threads = workers, max(1, torch.get_num_threads() // workers)
+        self._idle: list[ProcessPoolExecutor] = []
+        self._busy: dict[Future[Any], tuple[int, ProcessPoolExecutor]] = {}
+
+    def share(self, s: Structure) -> Any:
+        return pickle.dumps(s)  # as bytes, since torch would pass tensors through a small /dev/shm
+
+    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
+        context = multiprocessing.get_context("spawn")
+        pool = (
+            self._idle.pop()
+            if self._idle
+            else ProcessPoolExecutor(1, context, _start_worker, (self._threads,))
+        )
+        self._busy[pool.submit(run_trial, shared, settings, seed)] = ticket, pool
+
+    def is_full(self) -> bool:
+        return len(self._busy) >= self._workers
+
+    def next_outcome(self) -> tuple[int, Outcome]:
+        future = wait(self._busy, return_when=FIRST_COMPLETED).done.pop()
+        ticket, pool = self._busy.pop(future)
+        if (error := future.exception()) is not None and pool._broken:
+            pool.shutdown()
+            return ticket, RuntimeError(
+                "its worker process died, perhaps for lack of memory; try fewer --workers"
+            )
+        self._idle.append(pool)
+        return ticket, error or future.result()
+
+    def close(self) -> None:
+        for pool in [*self._idle, *(pool for _, pool in self._busy.values())]:
+            for process in pool._processes.values():
+                process.terminate()
+            pool.shutdown()
+
+
+class RayCluster:
+    """Ray runs a trial again elsewhere if its worker or node dies."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            import ray
+        except ImportError:
+            raise ValueError(
+                '--ray needs Ray: pip install ".[ray]" in relcore\'s source folder, or pip '
+                "install ray"
+            ) from None
+        self._ray, self._owns = ray, not ray.is_initialized()
+        ray.init(
+            address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR
+        )
+        self._remote: Any = ray.remote(max_retries=3)(run_trial)
+        self._busy: dict[Any, int] = {}
+
+    def share(self, s: Structure) -> Any:
+        return self._ray.put(pickle.dumps(s))
+
+    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
+        on_gpu = settings.device.startswith("cuda")
+        if on_gpu and not self._ray.cluster_resources().get("GPU"):
+            raise ValueError("device is cuda, but the Ray cluster has no GPU")
+        self._busy[
+            self._remote.options(num_cpus=1, num_gpus=int(on_gpu)).remote(shared, settings, seed)
+        ] = ticket
+
+    def is_full(self) -> bool:
+        return len(self._busy) >= 2 * self._ray.cluster_resources().get("CPU", 1)
+
+    def next_outcome(self) -> tuple[int, Outcome]:
+        (ready,), _ = self._ray.wait(list(self._busy))
+        ticket = self._busy.pop(ready)
+        try:
+            return ticket, self._ray.get(ready)
+        except self._ray.exceptions.RayError as error:
+            return ticket, getattr(error, "cause", error)
+
+    def close(self) -> None:
+        for waiting in self._busy:
+            self._ray.cancel(waiting)
+        if self._owns:
+            self._ray.shutdown()

@@ -1,0 +1,161 @@
+"""Runs the trials of a grid that are not on disk yet."""
+
+import dataclasses
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+from relcore.data import Dataset
+from relcore.errors import check_integer
+from relcore.experiments import preparation
+from relcore.experiments.sweep.config import Cell, Config, read_config
+from relcore.experiments.sweep.executors import Executor, InProcess, LocalCores, RayCluster
+from relcore.experiments.sweep.records import Records, fingerprint
+from relcore.experiments.sweep.results import Failure, SweepResult
+from relcore.settings import DATA, LIFT, REWIRE, TRAIN
+
+T = TypeVar("T")
+_Job = tuple[Cell, int]  # and its seed
+
+
+def _grouped(items: Iterable[T], key: Callable[[T], Any]) -> Iterable[list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(repr(key(item)), []).append(item)
+    return groups.values()
+
+
+class _Runner:
+    def __init__(self, config: Config, folder: Path, data_dir: Any, bar: Any) -> None:
+        self.result = SweepResult(config, folder)
+        self._config, self._data_dir, self._bar = config, data_dir, bar
+        self._records = Records(folder / "trials")
+        self._hashes: dict[Cell, str] = {}
+        self._running: dict[int, list[_Job]] = {}
+
+    def run(self, executor: Executor) -> None:
+        for ticket, (jobs, shared) in enumerate(self._prepared(executor)):
+            self._running[ticket] = jobs
+            executor.submit(ticket, shared, jobs[0][0].settings, jobs[0][1])
+            while self._running and executor.is_full():
+                self._collect(executor)
+        while self._running:
+            self._collect(executor)
+
+    def _collect(self, executor: Executor) -> None:
+        ticket, outcome = executor.next_outcome()
+        jobs = self._running.pop(ticket)
+        if isinstance(outcome, BaseException):
+            return self._fail(jobs, outcome)
+        self._records.write(jobs[0][0], self._hashes[jobs[0][0]], *outcome)
+        self.result.newly_run += 1
+        for cell, _ in jobs:
+            self.result.add(cell, *outcome)
+        self._bar.update(len(jobs))
+
+    def _fail(self, jobs: list[_Job], error: BaseException) -> None:
+        message = f"{type(error).__name__}: {error}"
+        self.result.failures += [Failure(cell, seed, message) for cell, seed in jobs]
+        if not self._bar.disable:
+            self._bar.write(f"failed: {self.result.describe(jobs[0][0])}: {message}", sys.stderr)
+        self._bar.update(len(jobs))
+
+    def _attempt(self, jobs: list[_Job], stage: Callable[..., T], *arguments: Any) -> T | None:
+        try:
+            return stage(*arguments)
+        except Exception as error:
+            self._fail(jobs, error)
+            return None
+
+    def _load(self, cells: list[Cell]) -> Dataset:
+        data, settings = cells[0]
+        if settings.targets:
+            settings = dataclasses.replace(
+                settings, targets=self._config.path_or_name(settings.targets)
+            )
+        dataset = preparation.load(self._config.path_or_name(data), settings, self._data_dir)
+        self._hashes |= dict.fromkeys(cells, fingerprint(dataset.graphs))
+        return dataset
+
+    def _is_recorded(self, cell: Cell, seed: int) -> bool:
+        if (found := self._records.read(cell, self._hashes[cell], seed)) is not None:
+            self.result.add(cell, *found)
+            self._bar.update()
+        return found is not None
+
+    def _prepared(self, executor: Executor) -> Iterator[tuple[list[_Job], Any]]:
+        """Each missing trial with its structure. Each lift and each rewiring is computed once."""
+        for cells in _grouped(
+            self._config.cells, lambda cell: (cell.data, cell.settings.up_to(DATA))
+        ):
+            jobs = [
+                (cell, cell.settings.seed + trial)
+                for trial in range(self._config.trials)
+                for cell in cells
+            ]
+            if (dataset := self._attempt(jobs, self._load, cells)) is None:
+                continue
+            missing = [job for job in jobs if not self._is_recorded(*job)]
+            for by_lift in _grouped(missing, lambda job: job[0].settings.up_to(LIFT)):
+                s = self._attempt(
+                    by_lift, preparation.lifted, dataset.graphs, by_lift[0][0].settings
+                )
+                for by_rewiring in _grouped(
+                    by_lift if s is not None else [], lambda job: job[0].settings.up_to(REWIRE)
+                ):
+                    rewired = self._attempt(
+                        by_rewiring, preparation.rewired, s, by_rewiring[0][0].settings
+                    )
+                    if rewired is not None:
+                        shared = executor.share(rewired)
+                        # Cells such as "no rewiring" at several budgets are one trial.
+                        for same in _grouped(
+                            by_rewiring, lambda job: (job[0].settings.up_to(TRAIN), job[1])
+                        ):
+                            yield same, shared
+
+
+def _executor(config: Config, workers: int | None, ray: str | None) -> Executor:
+    if ray is not None:
+        return RayCluster(ray)
+    if workers is None:
+        uses_gpu = any(cell.settings.device != "cpu" for cell in config.cells)
+        workers = 1 if uses_gpu else min(torch.get_num_threads(), len(config.cells) * config.trials)
+    return InProcess() if check_integer("workers", workers, 1) == 1 else LocalCores(workers)
+
+
+def sweep(
+    config: str | os.PathLike[str] | Config,
+    output: str | os.PathLike[str] | None = None,
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    workers: int | None = None,
+    ray: str | None = None,
+    progress: bool = False,
+) -> SweepResult:
+    """Runs a grid, as `relcore sweep` does, and resumes from the trials already in `output`.
+
+    Args:
+        output: the folder for trials, tables and plots; by default results/NAME.
+        workers: trials at a time, by default one for each core. They are spawned processes, so a
+            calling script needs its `if __name__ == "__main__"` guard.
+        ray: the address of a Ray cluster to use instead.
+    """
+    from tqdm import tqdm
+
+    config = config if isinstance(config, Config) else read_config(config)
+    folder = Path("results", config.name) if output is None else Path(output)
+    total = len(config.cells) * config.trials
+    with (
+        closing(_executor(config, workers, ray)) as executor,
+        tqdm(total=total, unit="trial", disable=not progress) as bar,
+    ):
+        runner = _Runner(config, folder, data_dir, bar)
+        runner.run(executor)
+    runner.result.write()
+    return runner.result

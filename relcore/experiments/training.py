@@ -1,0 +1,128 @@
+"""The one training loop, for every task."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import torch
+from torch import nn
+
+from relcore.experiments.task import Batch, Task
+from relcore.nn import Model
+from relcore.settings import Settings
+
+
+@dataclass
+class Trial:
+    """Scores are accuracies in percent, or mean absolute errors, at the best validation epoch."""
+
+    seed: int
+    test: float = math.nan
+    validation: float = math.nan
+    best_epoch: int = 0
+    seconds: float = 0.0
+    cpu_seconds: float = 0.0
+    validation_by_epoch: list[float] = field(default_factory=list)
+
+
+def evaluate(model: nn.Module, task: Task, batches: Sequence[Batch]) -> tuple[float, float]:
+    """The score and the loss."""
+    model.eval()
+    with torch.no_grad():
+        count, score, loss = (
+            torch.stack([task.totals(model(batch.structure), batch) for batch in batches])
+            .sum(0)
+            .tolist()
+        )
+    if not count:
+        raise ValueError("the validation or test graphs hold no labelled vertex")
+    return score / count, loss / count
+
+
+class _Patience:
+    """Counts the epochs since a score last beat its record by a factor."""
+
+    def __init__(self, factor: float, is_error: bool) -> None:
+        self._factor, self._sign = (1 / factor, -1) if is_error else (factor, 1)
+        self._goal, self.waited = -math.inf, 0
+
+    def update(self, score: float) -> None:
+        self.waited += 1
+        if self._sign * score > self._goal:
+            self._goal, self.waited = self._sign * score * self._factor, 0
+
+
+def train(
+    task: Task, settings: Settings, seed: int, on_epoch: Callable[[float], object] | None = None
+) -> tuple[Trial, nn.Module]:
+    """Trains one model, and returns it as it was at its best validation epoch.
+
+    The test examples are scored once, after that epoch has been chosen.
+    """
+    device = task.structure.device
+    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
+        torch.manual_seed(seed)
+        return _train(task, settings, seed, on_epoch)
+
+
+def _train(
+    task: Task, settings: Settings, seed: int, on_epoch: Callable[[float], object] | None
+) -> tuple[Trial, nn.Module]:
+    started, cpu_started = time.perf_counter(), time.process_time()
+    training, validation, test = task.split(seed)
+    model = Model(
+        settings.model,
+        task.structure,
+        task.out_channels,
+        settings.hidden,
+        settings.layers,
+        dropout=settings.dropout,
+        readout=task.readout,
+        per_dimension=settings.per_dimension,
+    ).to(task.structure.device)
+    rate = settings.lr
+    optimizer = torch.optim.Adam(
+        model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
+    )
+    held_out = list(task.batches(validation))
+    stop, decay = (
+        _Patience(settings.stop_factor, task.is_regression),
+        _Patience(1, task.is_regression),
+    )
+    trial, best, best_state = Trial(seed), (-math.inf, -math.inf), None
+    for epoch in range(1, settings.epochs + 1):
+        model.train()
+        for batch in task.batches(training, shuffle=True):
+            optimizer.zero_grad()
+            task.loss(model(batch.structure), batch).backward()
+            optimizer.step()
+        score, loss = evaluate(model, task, held_out)
+        if not math.isfinite(loss):
+            break
+        trial.validation_by_epoch.append(score)
+        # Small validation sets tie often, and the lower loss settles it.
+        if (rank := (-score if task.is_regression else score, -loss)) > best:
+            best, trial.validation, trial.best_epoch = rank, score, epoch
+            best_state = {name: value.clone() for name, value in model.state_dict().items()}
+        if on_epoch is not None:
+            on_epoch(score)
+        stop.update(score)
+        decay.update(score)
+        if decay.waited > settings.lr_patience:
+            rate, decay.waited = rate * settings.lr_factor, 0
+            optimizer.param_groups[0]["lr"] = rate
+        if stop.waited >= settings.patience or rate < settings.min_lr:
+            break
+    if best_state is None:
+        raise ArithmeticError(
+            "training diverged in its first epoch; check the features for NaN, or lower lr "
+            "or layers"
+        )
+    model.load_state_dict(best_state)
+    trial.test = evaluate(model, task, list(task.batches(test)))[0]
+    trial.seconds, trial.cpu_seconds = (
+        time.perf_counter() - started,
+        time.process_time() - cpu_started,
+    )
+    return trial, model

@@ -1,0 +1,170 @@
+"""Every setting of a run. The command line and sweep files take their keys from here.
+
+The defaults are the paper's protocol (its Tables 12 and 13). This module does not import torch.
+"""
+
+import difflib
+import math
+import types
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+# The stages of a run. Runs that agree up to a stage share its result.
+DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
+
+
+def _setting(stage: str, default: Any, text: str, least: float | None = None) -> Any:
+    return field(default=default, metadata={"stage": stage, "help": text, "least": least})
+
+
+@dataclass(frozen=True)
+class Settings:
+    size: int | None = _setting(
+        DATA, None, "a synthetic task's ring size, clique size or tree depth", 1
+    )
+    header: bool | None = _setting(
+        DATA, None, "whether an edge list starts with a header; needed only if unclear"
+    )
+    delimiter: str | None = _setting(DATA, None, "an edge list's delimiter; needed only if unclear")
+    comment: str | None = _setting(
+        DATA, None, "what starts a comment line in an edge list; '' for nothing"
+    )
+    encoding: str = _setting(DATA, "utf-8-sig", "a text file's encoding")
+    targets: str | None = _setting(
+        DATA, None, "a file of vertex,class rows, or a GraphML node attribute, to learn"
+    )
+
+    lift: str = _setting(LIFT, "clique", "none, clique, ring or ksets")
+    max_dim: int = _setting(LIFT, 2, "the clique lift's highest dimension", 0)
+    max_size: int = _setting(LIFT, 7, "the ring lift's largest ring", 3)
+    k: int = _setting(LIFT, 2, "the size of the k-sets", 1)
+    relations: tuple[str, ...] | None = _setting(
+        LIFT, None, "the relations to keep, separated by commas; by default all"
+    )
+    features: str = _setting(LIFT, "mean", "a cell gets the mean or the sum over its vertices")
+
+    rewire: str = _setting(
+        REWIRE, "none", "none, fosr, sdrf, afr3, afr4, borf, gtr, influence, prune or prune-forman"
+    )
+    num_edges: int | str = _setting(
+        REWIRE, 40, "pairs to add or prune in each graph; 'auto' for AFR's threshold rule", 0
+    )
+    tau: float = _setting(REWIRE, 200.0, "SDRF's inverse temperature; inf is greedy", 0)
+    depth: int | None = _setting(
+        REWIRE, None, "the depth that influence is measured at; by default the layers", 1
+    )
+    seed: int = _setting(
+        REWIRE, 0, "seeds the rewiring; trial i uses seed + i for its split and weights", 0
+    )
+
+    model: str = _setting(
+        TRAIN,
+        "rgin",
+        "sgc, gcn, gin, rgcn, rgin, sin, cin, cin++, published-cin, published-cin++, "
+        "boundary or kgnn",
+    )
+    layers: int = _setting(TRAIN, 4, "message-passing layers", 0)
+    hidden: int = _setting(TRAIN, 64, "their width", 1)
+    dropout: float | None = _setting(
+        TRAIN, None, "in the head; by default 0.5, or 0 for the published models", 0
+    )
+    readout: str | None = _setting(
+        TRAIN, None, "mean, sum, root or node; by default what the task needs"
+    )
+    per_dimension: bool | None = _setting(TRAIN, None, "separate weights for each cell dimension")
+    edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
+    task: str | None = _setting(
+        TRAIN, None, "classification or regression; by default integer targets are classes"
+    )
+    split: str | None = _setting(
+        TRAIN, None, "random (80/10/10) or given (train_mask, val_mask, test_mask)"
+    )
+    epochs: int = _setting(TRAIN, 500, "the most epochs", 1)
+    batch_size: int = _setting(TRAIN, 64, "graphs in a batch", 1)
+    lr: float = _setting(TRAIN, 1e-3, "Adam's learning rate", 0)
+    weight_decay: float = _setting(TRAIN, 0.0, "Adam's weight decay", 0)
+    lr_patience: int = _setting(
+        TRAIN, 10, "epochs without a better validation score before the rate falls", 0
+    )
+    lr_factor: float = _setting(TRAIN, 0.5, "what the rate is then multiplied by", 0)
+    min_lr: float = _setting(TRAIN, 0.0, "stop once the rate is under this", 0)
+    patience: int = _setting(
+        TRAIN, 100, "stop after this many epochs without a gain of the stop factor", 1
+    )
+    stop_factor: float = _setting(
+        TRAIN, 1.01, "the ratio of validation scores that counts as a gain", 1
+    )
+    device: str = _setting(TRAIN, "cpu", "cpu, cuda or cuda:N")
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            value = _typed(each.name, getattr(self, each.name), each.type)
+            least = each.metadata["least"]
+            if least is not None and isinstance(value, int | float) and not value >= least:
+                raise ValueError(f"{each.name} must be at least {least}, got {value}")
+            if isinstance(value, float) and math.isinf(value) and each.name != "tau":
+                raise ValueError(f"{each.name} must be finite")
+            object.__setattr__(self, each.name, value)
+        if isinstance(self.num_edges, str) and self.num_edges != "auto":
+            raise ValueError(f"num_edges must be a number or 'auto', got {self.num_edges!r}")
+        if self.lr_factor > 1 or (self.dropout or 0) > 1:
+            raise ValueError("lr_factor and dropout must be at most 1")
+
+    @staticmethod
+    def of(values: Mapping[str, Any]) -> "Settings":
+        check_keys(values, [each.name for each in fields(Settings)])
+        return Settings(**values)
+
+    def up_to(self, stage: str) -> dict[str, Any]:
+        """The settings that decide the result of this stage."""
+        stages = [DATA, LIFT, REWIRE, TRAIN]
+        wanted = stages[: stages.index(stage) + 1]
+        values = {
+            f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] in wanted
+        }
+        if REWIRE in wanted:
+            is_idle = self.rewire == "none" or self.num_edges == 0
+            depth = (
+                (self.depth or self.layers) if self.rewire == "influence" and not is_idle else None
+            )
+            values |= {"depth": depth} | ({"rewire": "none", "num_edges": 0} if is_idle else {})
+        return values
+
+
+def kinds_of(annotation: Any) -> list[type]:
+    options = (
+        typing.get_args(annotation) if isinstance(annotation, types.UnionType) else [annotation]
+    )
+    return [typing.get_origin(option) or option for option in options]
+
+
+def _typed(name: str, value: Any, annotation: Any) -> Any:
+    kinds = kinds_of(annotation)
+    if hasattr(value, "item"):  # a NumPy scalar
+        value = value.item()
+    if (
+        tuple in kinds
+        and isinstance(value, list | tuple)
+        and all(isinstance(part, str) for part in value)
+    ):
+        return tuple(value)
+    if type(value) is int and float in kinds:
+        return float(value)
+    if type(value) not in kinds or isinstance(value, tuple):
+        expected = " or ".join(
+            "a list of names" if kind is tuple else kind.__name__
+            for kind in kinds
+            if kind is not type(None)
+        )
+        raise TypeError(f"{name} must be {expected}, got {value!r}")
+    return value
+
+
+def check_keys(given: Iterable[str], known: list[str]) -> None:
+    for key in given:
+        if key not in known:
+            close = difflib.get_close_matches(key, known, 1)
+            hint = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(known)}"
+            raise ValueError(f"unknown key {key!r}; {hint}")

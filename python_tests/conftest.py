@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+import relcore
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not (
+        torch.cuda.is_available() and relcore.build_info()["cuda_loaded"]
+    ):
+        if os.environ.get("RELCORE_REQUIRE_CUDA"):
+            pytest.fail("RELCORE_REQUIRE_CUDA is set, but there is no GPU or no CUDA build")
+        pytest.skip("needs a GPU")
+    return torch.device(request.param)
+
+
+@pytest.fixture(scope="session")
+def data_root():
+    root = os.environ.get("RELCORE_DATA")
+    if not root or not Path(root, "MUTAG").is_dir():
+        pytest.skip("set RELCORE_DATA to a folder with the paper's data sets")
+    return Path(root)

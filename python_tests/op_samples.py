@@ -1,0 +1,137 @@
+"""Valid arguments for every op."""
+
+import networkx as nx
+import torch
+from samples import as_data
+
+import relcore
+
+ops = torch.ops.relcore
+
+
+def op_samples(device="cpu"):
+    def numbers(*shape, dtype=torch.float64):
+        return torch.rand(*shape, dtype=dtype, device=device) + 0.1
+
+    def integers(*values):
+        return torch.tensor(values, device=device)
+
+    edges, ptr = (
+        as_data(nx.disjoint_union(nx.wheel_graph(6), nx.barbell_graph(3, 0)), device).edge_index,
+        integers(0, 6, 12),
+    )
+    graph = ops.simple_graph(edges, ptr, None, 12)
+    offsets, columns = graph
+    weight = torch.ones_like(columns, dtype=torch.float64)
+    entity_ptr, _, *incidence, _, _ = ops.lift_triangles(*graph, ptr, 2)
+    n = len(incidence[0]) - 1
+    index = torch.randint(12, (3, 20), dtype=torch.int32, device=device)
+    grouping = ops.group(index[0], 12)
+    tuples = [numbers(12, 3), numbers(12, 3)], [1, 2], index, numbers(20)
+    terms = [
+        [incidence[0]] * 2,
+        [incidence[1]] * 2,
+        [None, incidence[2]],
+        [None, incidence[3]],
+        [numbers(len(incidence[1])), None],
+        [numbers(n), None],
+        [None, numbers(n)],
+    ]
+    matrix = offsets, columns, numbers(len(columns))
+    arcs = relcore.lift(edges, "none").relations["upper"].index.int()
+    samples = {
+        "simple_graph": (edges % 6, ptr, integers(0, 10, 17), 12),
+        "edge_sources": (edges, ptr, None, *graph),
+        "group": (index[0], 12),
+        "transpose": (*graph, 12),
+        "list_tuples": incidence,
+        "list_pairs": incidence,
+        "slice_graphs": (
+            [*incidence[:2], numbers(n, 2)],
+            [0, 1, 0],
+            [1, 0, -1],
+            torch.stack([entity_ptr, incidence[0][entity_ptr]]).cpu(),
+            torch.tensor([1, 0, 1]),
+        ),
+        "lift_triangles": (*graph, ptr, 2, 0),
+        "lift_cliques": (*graph, ptr, 3, 0),
+        "lift_rings": (*graph, ptr, 6, 0),
+        "lift_ksets": (*graph, ptr, 2, 0),
+        "linear_sum": ([numbers(n, 3), numbers(n, 3)], *terms, [numbers(1), None]),
+        "shared_sum": (numbers(n, 3), numbers(n, 3), *incidence, 2),
+        "shared_sum_backward": (numbers(n, 3), numbers(n, 3), numbers(n, 3), *incidence, 1),
+        "tuple_reduce": (*tuples, *grouping, 2, 2),
+        "tuple_reduce_backward": (numbers(12, 3), numbers(12, 3), *tuples, *grouping, 1),
+        "sparse_sum": (*terms, True),
+        "power_rows": (*matrix, integers(0, 7), 3),
+        "power_entries": (*matrix, integers(0, 7), integers(0, 1, 3), integers(1, 2, 9).int(), 3),
+        "extended_forman": matrix,
+        "forman_curvature": (*graph, 4),
+        "balanced_curvature": (*graph, None),
+        "ollivier_curvature": (*graph, 0.5, numbers(12) > 0),
+        "rewire_afr": (*graph, ptr, 3, 0, 4),
+        "rewire_sdrf": (*graph, ptr, 3, 0, 5.0),
+        "rewire_borf": (*graph, ptr, 3),
+        "prune": (
+            *graph,
+            ptr,
+            [arcs],
+            *([part] for part in ops.group(arcs[0], 12)),
+            3,
+            True,
+            False,
+        ),
+        "rewire_fosr": (*graph, weight, ptr, 3, 0),
+        "spectral_gap": (*graph, weight, ptr),
+        "join_components": (*graph, integers(0, 12), 3),
+        "rewire_influence": (*graph, ptr, *matrix, integers(6, 6), 3, 0, 3),
+    }
+    if torch.device(device).type != "cpu":
+        return samples
+
+    def singles(*shape):
+        return numbers(*shape, dtype=torch.float32)
+
+    inputs = (
+        [singles(9, 5), singles(9, 3)],
+        [singles(2, 4, 5), None],
+        [singles(9), None],
+        [None, singles(2)],
+    )
+    groups = ops.group(torch.arange(9, dtype=torch.int32) % 2, 2)
+    inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
+    return samples | {
+        "dense_stage": (
+            *inputs,
+            [1, 2],
+            singles(2, 3, 5),
+            singles(2, 3),
+            singles(9),
+            True,
+            *groups,
+            [singles(2, 3) for _ in range(4)],
+            True,
+            0.1,
+            1e-5,
+        ),
+        "dense_stage_backward": (
+            singles(9, 3),
+            singles(9, 3),
+            *inputs,
+            [5, 6],
+            singles(2, 3, 5),
+            singles(9),
+            True,
+            *groups,
+            [singles(2, 4, 3), singles(2, 4, 3)],
+            True,
+        ),
+        "rewire_gtr": (
+            inverse,
+            inverse @ inverse,
+            torch.zeros(1, 4, 4, dtype=torch.bool),
+            integers(4),
+            integers(0),
+            integers(2),
+        ),
+    }

@@ -1,0 +1,1 @@
+"""Slow, plain definitions to test against. Nothing here imports relcore."""

@@ -1,0 +1,152 @@
+"""Imports, threads, child processes and Ctrl-C."""
+
+import os
+import socket
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import networkx as nx
+import pytest
+import torch
+from samples import as_data, pairs
+
+import relcore
+
+
+def python(code, tmp_path, **environment):
+    (tmp_path / "script.py").write_text(textwrap.dedent(code))
+    return subprocess.check_output(
+        [sys.executable, tmp_path / "script.py"],
+        text=True,
+        timeout=120,
+        env=os.environ | environment,
+    ).split()
+
+
+@pytest.mark.parametrize("order", ["relcore, torch", "torch, relcore"])
+def test_import_in_either_order_brings_in_nothing_heavy(order, tmp_path):
+    code = f"""
+        import sys, {order}
+        print(len(torch.ops.relcore.group(torch.zeros(1, dtype=torch.int32), 1)))
+        relcore.lift(torch.tensor([[0], [1]]))
+        heavy = {{"torch_geometric", "scipy", "matplotlib", "networkx", "torch._dynamo"}}
+        print(*heavy & set(sys.modules))
+    """
+    assert python(code, tmp_path) == ["2"]
+
+
+def test_forked_and_spawned_workers(tmp_path):
+    code = """
+        import multiprocessing, relcore, torch
+
+        def work(_):
+            edges = torch.stack([torch.arange(200_000), torch.arange(200_000) + 1])
+            return int(relcore.lift(edges).x.sum())
+
+        if __name__ == "__main__":
+            print(work(0))  # the parent's threads are running when it forks
+            for method in ("fork", "spawn"):
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    print(*pool.map(work, [0]))
+    """
+    assert python(code, tmp_path) == ["400001"] * 3
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        'relcore.lift(grid, "ring", max_size=80, features=None)',
+        'relcore.rewire([small, grid], "fosr", 10**6)',
+    ],
+)
+def test_ctrl_c_stops_a_kernel(call, tmp_path):
+    code = f"""
+        import os, signal, threading, networkx as nx, relcore
+        small, grid = nx.path_graph(4), nx.grid_2d_graph(200, 200)
+        threading.Timer(1.0, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print("stopped", relcore.lift(small).num_entities)
+    """
+    assert python(code, tmp_path, RELCORE_MEMORY_LIMIT="1e9") == ["stopped", "7"]
+
+
+def test_calls_from_several_threads_at_once():
+    data = as_data(nx.powerlaw_cluster_graph(1500, 3, 0.4, 0), channels=16)
+    shared = relcore.lift(data)
+    model = relcore.nn.Model("cin++", shared, 2, hidden=16, layers=1).eval()
+
+    def work(_):
+        s = relcore.lift(data, "ring", max_size=4)
+        return (
+            pairs(relcore.rewire(s, "sdrf", 3)),
+            relcore.curvature(data, "ollivier").values.tolist(),
+            model(shared).tolist(),
+        )
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(work, range(8)))
+    assert results == [work(0)] * 8
+
+
+def test_each_instruction_set_gives_the_same_answer(tmp_path):
+    code = """
+        import networkx as nx, relcore, torch
+        torch.manual_seed(0)
+        s = relcore.lift(nx.powerlaw_cluster_graph(200, 4, 0.5, 0))
+        s.x = torch.linspace(-1, 1, s.num_entities * 7).view(-1, 7).sin()
+        model = relcore.nn.Model("cin++", s, 1, hidden=37, layers=1, dropout=0)
+        model(s).backward()
+        print(model(s).item(), model.convs[0].update.first.weight.grad.norm().item())
+        for kind in ("af3", "af4", "ollivier"):
+            print(relcore.curvature(s, kind).values.sum().item())
+    """
+    best = torch.backends.cpu.get_cpu_capability().lower()
+    levels = ["default", "avx2", "avx512"]
+    if relcore.build_info()["cpu_kernels"] == "baseline" or best not in levels:
+        pytest.skip("only one instruction set runs here")
+    results = [
+        list(map(float, python(code, tmp_path, ATEN_CPU_CAPABILITY=level)))
+        for level in levels[: levels.index(best) + 1]
+    ]
+    assert all(result == pytest.approx(results[0], rel=1e-3) for result in results)
+
+
+def test_the_loader_shards_under_torchrun(tmp_path):
+    (tmp_path / "job.py").write_text(
+        textwrap.dedent(f"""
+        import networkx as nx, relcore, torch
+        torch.distributed.init_process_group("gloo")
+        rank = torch.distributed.get_rank()
+        s = relcore.lift([nx.cycle_graph(3 + i) for i in range(9)], "ring")
+        s.y = torch.arange(9)
+        model = relcore.nn.Model("cin++", s, 9, hidden=4, layers=1)
+        model = torch.nn.parallel.DistributedDataParallel(model)
+        seen = []
+        for batch in relcore.Loader(s, 2, shuffle=True, shard=True):
+            torch.nn.functional.cross_entropy(model(batch), batch.y).backward()
+            seen += batch.y.tolist()
+        torch.save((seen, [p.grad for p in model.parameters()]), f"{tmp_path}/{{rank}}.pt")
+        torch.distributed.destroy_process_group()
+    """)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    loopback = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
+    subprocess.run(
+        [*launcher, tmp_path / "job.py"], check=True, timeout=120, env=os.environ | loopback
+    )
+    (first, gradients), (second, others) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
+    assert (len(first), len(second), set(first + second)) == (5, 5, set(range(9)))
+    torch.testing.assert_close(gradients, others)

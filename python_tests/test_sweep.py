@@ -1,0 +1,185 @@
+import csv
+import dataclasses
+import os
+import subprocess
+import sys
+import threading
+import time
+
+import networkx as nx
+import pytest
+
+import relcore
+from relcore.experiments import preparation, read_config, sweep
+from relcore.experiments.sweep.config import Cell, shipped_configs
+
+GRID = """
+trials = 2
+data = "RingTransfer"
+size = 4
+epochs = 1
+hidden = 4
+layers = 1
+model = ["sgc", "gcn"]
+rewire = ["none", "fosr"]
+num_edges = [1, 2]
+"""
+
+
+def config(tmp_path, text=GRID):
+    (tmp_path / "grid.toml").write_text(text)
+    return tmp_path / "grid.toml"
+
+
+def scores(result):
+    return {
+        cell: {seed: t.test for seed, t in trials.items()} for cell, trials in result.trials.items()
+    }
+
+
+def wait_for_records(folder, count):
+    deadline = time.monotonic() + 120
+    while len(list(folder.glob("trials/[!.]*.json"))) < count:
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def test_a_sweep_shares_work_resumes_and_notices_changes(tmp_path, monkeypatch):
+    calls = []
+    for name in ("lift", "rewire"):
+        original = getattr(preparation, name)
+        monkeypatch.setattr(
+            preparation, name, lambda *a, f=original, n=name, **k: calls.append(n) or f(*a, **k)
+        )
+    out = tmp_path / "out"
+    first = sweep(config(tmp_path), out, workers=1)
+    assert (first.newly_run, len(first.rows()), calls) == (12, 8, ["lift", "rewire", "rewire"])
+    assert {
+        "results.csv",
+        "trials.csv",
+        "results.md",
+        "results.tex",
+        "validation.png",
+        "scores.png",
+    } < {p.name for p in out.iterdir()}
+    assert [row["p_value"] is not None for row in first.rows()] == [
+        row["rewire"] == "fosr" for row in first.rows()
+    ]
+    next(out.glob("trials/*.json")).write_text('{"metric": "acc')
+    again = sweep(config(tmp_path), out, workers=1)
+    assert (again.newly_run, scores(again)) == (1, scores(first))
+    assert sweep(config(tmp_path, GRID + "lr = 0.01"), out, workers=1).newly_run == 12
+    assert (
+        sweep(config(tmp_path, GRID.replace("trials = 2", "trials = 3")), out, workers=1).newly_run
+        == 6
+    )
+
+
+def test_failures_are_reported_and_files_stay_text(tmp_path):
+    name = "=a_$b$|&.relcore"
+    s = relcore.lift([nx.path_graph(3)] * 10)
+    text = f'trials = 1\nepochs = 1\ndata = ["{name}", "missing.csv"]\nmodel = ["kgnn", "sgc"]'
+    for flip in (0, 1):  # an edited file is new data
+        s.y = [flip, 1 - flip] * 5
+        s.save(tmp_path / name)
+        result = sweep(config(tmp_path, text), tmp_path / "out", workers=1)
+        assert (result.newly_run, len(result.failures)) == (1, 3)
+    assert "k-sets" in (tmp_path / "out/failures.csv").read_text()
+    assert (
+        next(csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines()))["data"]
+        == f"'{name}"
+    )
+    assert r"=a\_\$b\$\|\&" in (tmp_path / "out/results.md").read_text()
+    assert r"=a\_\$b\$\textbar{}\&" in (tmp_path / "out/results.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("extra", "message"),
+    [
+        ("batchsize = 3", "batch_size"),
+        ('lift = "cliqe"', "'clique'"),
+        ('lr = "fast"', "lr must be float"),
+        ("[report]\nxx = 1", "xx"),
+        ("[[cases]]\nlayer = 2", "layers"),
+        ("k = []", "empty"),
+        ("=", "grid.toml"),
+    ],
+)
+def test_mistakes_in_the_file(extra, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        read_config(config(tmp_path, GRID + extra))
+
+
+def test_a_killed_sweep_loses_nothing(tmp_path):
+    import psutil
+
+    path, out = config(tmp_path, GRID.replace("epochs = 1", "epochs = 4")), tmp_path / "out"
+    with subprocess.Popen(
+        [sys.executable, "-m", "relcore", "sweep", path, "-o", out, "--workers", "2", "--quiet"]
+    ) as process:
+        wait_for_records(out, 2)
+        workers = psutil.Process(process.pid).children()
+        process.kill()
+    done = len(list(out.glob("trials/[!.]*.json")))
+    assert sweep(path, out, workers=1).newly_run == 12 - done < 12
+    assert not [w for w in psutil.wait_procs(workers, 20)[1] if w.status() != psutil.STATUS_ZOMBIE]
+
+
+def test_a_ray_cluster_that_loses_a_node(tmp_path, monkeypatch):
+    # Ray would otherwise report usage, and look for its address beyond loopback.
+    for name, value in {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }.items():
+        monkeypatch.setenv(name, value)
+    pytest.importorskip("ray")
+    from ray.cluster_utils import Cluster
+
+    # Its API server asks cloud metadata services where it runs, even with reporting off.
+    monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+
+    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+    cluster = Cluster(True, head_node_args={**node, "include_dashboard": False})
+    try:
+        doomed, out, killed_at = cluster.add_node(**node), tmp_path / "out", []
+
+        def kill_midway():
+            wait_for_records(out, 3)
+            killed_at.append(len(os.listdir(out / "trials")))
+            cluster.remove_node(doomed, allow_graceful=False)
+
+        killer = threading.Thread(target=kill_midway)
+        killer.start()
+        path = config(tmp_path, GRID.replace("epochs = 1", "epochs = 4"))
+        result = sweep(path, out, ray=cluster.address)
+        killer.join()
+    finally:
+        cluster.shutdown()
+    assert killed_at[0] < 12
+    assert (result.newly_run, result.failures) == (12, [])
+    assert scores(result) == scores(sweep(path, tmp_path / "local", workers=1))
+
+
+def test_the_papers_tables_and_figures_all_ship():
+    wanted = [f"table{n}" for n in (1, 2, 3, 4, 5, 6, 8, 9, 10)] + [
+        f"figure{n}" for n in ("2a", "2b", "2c", 7, 9, 10)
+    ]
+    assert set(wanted) < set(shipped_configs())
+    assert len(read_config("table1").cells) == 5 * 3 * 8 * 4
+
+
+@pytest.mark.parametrize("name", shipped_configs())
+def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
+    grid = read_config(name)
+    data = next((cell.data for cell in grid.cells if cell.data == "MUTAG"), grid.cells[0].data)
+    root = (
+        None if data in relcore.data.synthetic.SYNTHETIC else request.getfixturevalue("data_root")
+    )
+    cells = [
+        Cell(data, dataclasses.replace(c.settings, epochs=1, hidden=4, layers=1))
+        for c in grid.cells
+        if c.data == data
+    ]
+    grid.trials, grid.cells = 1, list(dict.fromkeys(cells))[:2]
+    result = sweep(grid, tmp_path, data_dir=root, workers=1)
+    assert (len(result.rows()), result.failures) == (len(grid.cells), [])

@@ -1,0 +1,1 @@
+"""relcore beside its fastest peers. Run `python -m benchmarks --help` in the source folder."""

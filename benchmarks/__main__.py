@@ -1,0 +1,48 @@
+import argparse
+import importlib
+import platform
+import warnings
+
+import torch
+
+import relcore
+
+TOPICS = [
+    "lifting",
+    "aggregation",
+    "curvature",
+    "rewiring",
+    "influence",
+    "training",
+    "scaling",
+    "interfaces",
+    "gpu",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description="Prints Markdown tables. Data sets load from RELCORE_DATA.",
+    )
+    parser.add_argument("topics", nargs="+", choices=TOPICS)
+    parser.add_argument(
+        "--threads", type=int, default=torch.get_num_threads(), help="for both sides"
+    )
+    parser.add_argument("--data", nargs="+", help="only these data sets or graph families")
+    parser.add_argument("--models", nargs="+", help="training: only these models")
+    parser.add_argument(
+        "--compile", action="store_true", help="training: also time PyG under torch.compile"
+    )
+    parser.add_argument("--memory", action="store_true", help="training: also measure peak memory")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(0)
+    print(f"{platform.machine()}, {options.threads} threads, {relcore.build_info()}")
+    for topic in options.topics:
+        importlib.import_module(f"benchmarks.{topic}").main(options)
+
+
+if __name__ == "__main__":
+    main()

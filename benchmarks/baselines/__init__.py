@@ -1,0 +1,1 @@
+"""The alternatives, written plainly and as fast as a capable user would."""

@@ -13,9 +13,7 @@ class SizeLimitError(MemoryError):
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
-    if not any(
-        value is choice or (isinstance(value, str) and value == choice) for choice in choices
-    ):
+    if not (value is None or isinstance(value, str)) or value not in choices:
         listed = ", ".join(map(repr, choices))
         raise ValueError(f"{name} must be one of {listed}, got {value!r}")
 

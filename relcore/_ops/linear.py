@@ -66,9 +66,28 @@ class _LinearSums(torch.autograd.Function):
         return None, *pulled
 
 
+class _OneProduct(torch.autograd.Function):
+    """The commonest sum. On small inputs, a plan would cost more than the kernel."""
+
+    @staticmethod
+    def forward(ctx: Any, term: Term, x: Tensor) -> Tensor:
+        ctx.term = term
+        return below_autograd("linear_sum", [x], *term_lists([term]), [None])
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
+        term = ctx.term.transpose()
+        if torch.is_grad_enabled() and not torch.compiler.is_compiling():
+            return None, _OneProduct.apply(term, gradient)
+        return None, below_autograd("linear_sum", [gradient], *term_lists([term]), [None])
+
+
 def _learns(term: Term) -> bool:
-    return any(
-        t is not None and t.requires_grad for t in (term.weight, term.row_scale, term.column_scale)
+    _, _, _, weight, _, by_row, by_column = term
+    return (
+        (weight is not None and weight.requires_grad)
+        or (by_row is not None and by_row.requires_grad)
+        or (by_column is not None and by_column.requires_grad)
     )
 
 
@@ -110,4 +129,8 @@ def linear_sums(sums: Sequence[Sequence[Product]]) -> Sequence[Tensor]:
 
 
 def linear_sum(products: Sequence[Product]) -> Tensor:
-    return linear_sums([products])[0]
+    term, x, epsilon = products[0]
+    if len(products) > 1 or epsilon is not None or _learns(term):
+        return linear_sums([products])[0]
+    refuse_functorch()
+    return _OneProduct.apply(term, x)

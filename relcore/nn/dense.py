@@ -82,8 +82,8 @@ def _fused_stage(
     relu: bool = False,
     training: bool = False,
 ) -> tuple[Tensor, Tensor]:
-    raw, affine, relus, added, epsilon, reach = zip(*sources)
-    flags = [RELU_FIRST * first + ADDED * is_added for first, is_added in zip(relus, added)]
+    raw, affine, _, _, epsilon, reach = zip(*sources)
+    flags = [RELU_FIRST * source.relu + ADDED * source.is_added for source in sources]
     offsets, rows = (None, None) if groups is None else groups[1:]
     if groups is not None:
         epsilon = tuple(e if e is None else e.expand(groups.offsets.shape[0] - 1) for e in epsilon)

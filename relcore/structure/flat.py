@@ -32,10 +32,9 @@ class Flat(NamedTuple):
 def _kind(s: Structure, relation: Relation) -> str:
     """How to get the relation back: from the incidence, from its pairs or from its tuples."""
     if isinstance(relation, RowRelation):
-        for name in COMPLEX_RELATIONS if s.incidence else ():
-            derived = s.incidence.relation(name)  # type: ignore[union-attr]
-            if type(derived) is type(relation) and derived.rows.offsets is relation.rows.offsets:
-                return name
+        for rows, names in zip(s.incidence or (), (("boundary", "lower"), ("coboundary", "upper"))):
+            if rows.offsets is relation.rows.offsets:
+                return names[relation.arity - 2]
         if relation.is_symmetric and relation.arity == 2:
             return "symmetric"
     return "listed"

@@ -6,6 +6,7 @@ Each entity is a node. The names follow PyG's rules for batching, so no subclass
 import json
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
@@ -36,22 +37,23 @@ def _to_data(s: Structure) -> Any:
     fields: dict[str, Any] = {k: v for k, v in tensors.items() if not k.startswith((VERTEX, GRAPH))}
     fields |= {key: _on_entities(s, key, values) for key, values in s.vertex_data.items()}
     fields |= s.graph_data
-    edges, weights = [s.ptr.new_zeros(2, 0)], [s.ptr.new_zeros(0, dtype=torch.float32)]
-    relations = {name: s.relation(name) for name in s.relations}
-    for name, relation in relations.items():
-        index = relation.index
-        if relation.arity != 2:
-            fields.setdefault(f"{name}_index", index)
-        edges.append(index[[min(1, relation.arity - 1), 0]])  # PyG sends from row 0 to row 1
-        weights.append(
-            weights[0].new_ones(1).expand(index.shape[1])
-            if relation.weight is None
-            else relation.weight
+    relations = [s.relation(name) for name in s.relations]
+    indices = [relation.index for relation in relations]
+    fields = {
+        f"{name}_index": i for name, i in zip(s.relations, indices) if i.shape[0] != 2
+    } | fields
+    pairs = [index.expand(2, -1) if index.shape[0] < 3 else index[:2] for index in indices]
+    sizes = [index.shape[1] for index in indices]
+    # PyG sends from row 0 to row 1.
+    fields["edge_index"] = torch.cat(pairs or [s.ptr.new_zeros(2, 0)], dim=1).flip(0)
+    fields["edge_type"] = torch.from_numpy(np.arange(len(sizes)).repeat(sizes)).to(s.device)
+    if any(relation.weight is not None for relation in relations):
+        fields["edge_weight"] = torch.cat(
+            [
+                torch.ones(n, device=s.device) if r.weight is None else r.weight
+                for r, n in zip(relations, sizes)
+            ]
         )
-    fields["edge_index"] = torch.cat(edges, dim=1)
-    fields["edge_type"] = torch.repeat_interleave(s.ptr.new_tensor([e.shape[1] for e in edges[1:]]))
-    if any(relation.weight is not None for relation in relations.values()):
-        fields["edge_weight"] = torch.cat(weights)
     description |= {"vertex_data": list(s.vertex_data), "graph_data": list(s.graph_data)}
     data = Data()
     data._store._mapping.update(

@@ -179,6 +179,8 @@ class Structure(Caching):
     def local_cell_rows(self) -> Rows:
         """Each entity's vertices, numbered within its graph."""
         rows = self.cell_rows or Rows.identity(self.num_entities, self.device)
+        if len(self) == 1:
+            return rows
         slots = rows.offsets[self.ptr].diff()
         return Rows(
             rows.offsets, rows.columns - self.vertex_ptr[:-1].int().repeat_interleave(slots)

@@ -168,8 +168,8 @@ class Cpu {
     using T = typename Kernel::Scalar;
     constexpr int kRegister = kVectorBytes / sizeof(T);
     const double row_work = (2.0 + 1.0 * slots / larger<int64_t>(rows, 1)) * (16 + width);
-    const int64_t grain = 1 + static_cast<int64_t>(2e5 / row_work);
-    cpu::for_chunks(rows, grain, [&](int, int64_t first, int64_t last) {
+    const int64_t grain = 1 + static_cast<int64_t>(1e5 / row_work);
+    cpu::for_chunks_in_parts(rows, grain, [&](int, int64_t first, int64_t last) {
       for (int64_t channel = 0; channel < width;) {
         // A block that would overshoot moves back and computes a few channels twice.
         const auto run = [&]<int N>(Lanes<T, N>) {

@@ -5,6 +5,7 @@
 
 #include <exception>
 #include <thread>
+#include <vector>
 
 #include "core/interrupt.h"
 #include "core/portable.h"
@@ -102,6 +103,27 @@ inline void for_chunks(int64_t count, int64_t grain, Task<int, int64_t, int64_t>
       body(worker, first, last);
       if (is_outermost) current_seat.job->done.fetch_add(last - first, std::memory_order_relaxed);
       checkpoint();
+    }
+  });
+}
+
+// Like for_chunks, but each worker starts on its own equal part and only then helps the others.
+// A layer's kernels then find their rows in the cache of the core that wrote them.
+inline void for_chunks_in_parts(int64_t count, int64_t grain, Task<int, int64_t, int64_t> body) {
+  struct alignas(128) Part {
+    std::atomic<int64_t> taken{0};
+  };
+  const int workers = workers_for(count, grain);
+  if (workers == 1) return for_chunks(count, grain, body);
+  std::vector<Part> parts(workers);
+  run_workers(workers, count, [&](int worker) {
+    for (int turn = 0; turn < workers; ++turn) {
+      const int part = (worker + turn) % workers;
+      const int64_t start = count * part / workers, end = count * (part + 1) / workers;
+      for (int64_t first; (first = start + parts[part].taken.fetch_add(grain)) < end;) {
+        body(worker, first, smaller(end, first + grain));
+        checkpoint();
+      }
     }
   });
 }

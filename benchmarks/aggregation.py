@@ -1,6 +1,8 @@
 """A sum over one relation, forward and backward, beside torch's sparse CSR product."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 
 import torch
 
@@ -9,8 +11,8 @@ from benchmarks.harness import Table, best_time, duration, ratio
 from benchmarks.inputs import dataset
 
 
-def compare(relation: relcore.Relation, size: int, width: int = 64) -> tuple[float, float]:
-    """relcore's and torch's seconds. Torch gets the matrix and its transpose ready made."""
+def sides(relation: relcore.Relation, size: int, width: int = 64) -> list[Callable[[], object]]:
+    """relcore's work and torch's. Torch gets the matrix and its transpose ready made."""
     index = relation.index[:2]
     ones = torch.ones(index.shape[1], device=index.device)
     matrix, back = (
@@ -32,10 +34,9 @@ def compare(relation: relcore.Relation, size: int, width: int = 64) -> tuple[flo
         out = function(x.requires_grad_())
         return out, torch.autograd.grad(out, x, seed)[0]
 
-    sides = [lambda x: relcore.aggregate(relation, x), Product.apply]
-    torch.testing.assert_close(*map(both_ways, sides), rtol=1e-3, atol=1e-2)
-    ours, theirs = (best_time(lambda: both_ways(side), 0.25) for side in sides)
-    return ours, theirs
+    functions = [lambda x: relcore.aggregate(relation, x), Product.apply]
+    torch.testing.assert_close(*map(both_ways, functions), rtol=1e-3, atol=1e-2)
+    return [partial(both_ways, function) for function in functions]
 
 
 def main(options: Namespace) -> None:
@@ -58,7 +59,7 @@ def main(options: Namespace) -> None:
         s = s[torch.randperm(len(s), generator=torch.Generator().manual_seed(0))[:64]]
         for key in ("boundary", "lower", "upper"):
             relation = s.relations[key]
-            ours, theirs = compare(relation, s.num_entities)
+            ours, theirs = map(best_time, sides(relation, s.num_entities))
             is_dense = len(relation) > 20 * s.num_entities
             table.row(
                 name,

@@ -23,7 +23,7 @@ def run(device: str, edges: int) -> None:
     for family in ("near-cliques", "heavy tail"):
         s = relcore.lift(generated(family, edges // 20).to(device), "clique", features=None)
         for name, target in (("boundary", 1), ("lower", 2), ("upper", 2)):
-            ours, theirs = aggregation.compare(s.relations[name], s.num_entities)
+            ours, theirs = map(best_time, aggregation.sides(s.relations[name], s.num_entities))
             table.row(
                 family,
                 name,

@@ -1,6 +1,5 @@
 """Timing, peak memory and tables, for every benchmark."""
 
-import gc
 import multiprocessing
 import time
 from collections.abc import Callable
@@ -34,7 +33,6 @@ def _resident(field: str) -> float:
 
 def peak_memory(work: Callable[[], Any]) -> float:
     """How far the resident memory rises during the call, in bytes (Linux only)."""
-    gc.collect()
     Path("/proc/self/clear_refs").write_text("5")
     before = _resident("VmRSS")
     work()

@@ -54,7 +54,22 @@ def _many_graphs(count: int) -> list[str]:
     return [*map(_measured, stages), f"{held['s'].num_entities:,}"]
 
 
+def _own_layer(leaves: int) -> list[str]:
+    star = torch.stack([torch.zeros(leaves, dtype=torch.long), torch.arange(1, leaves + 1)])
+    s = relcore.lift(star, "clique")
+    layer = relcore.nn.RelationalConv(
+        {"lower": lambda own, other, shared: (own * other + shared).relu()}
+    )
+    x = torch.randn(s.num_entities, 16, requires_grad=True)
+    return [f"{len(s.relations['lower']):,}", _measured(lambda: layer(x, s).sum().backward())]
+
+
 def main(options: Namespace) -> None:
+    table = Table(
+        "RelationalConv at width 16: time, added memory", "tuples", "forward and backward"
+    )
+    for leaves in (1733, 5478):
+        table.row(*in_fresh_process(_own_layer, leaves))
     columns = ["clique lift", "rings to 4", "lower sum, width 8", "AF4", "Ollivier", "AFR-4"]
     table = Table("One geometric graph: time, added memory", "edges", "cells", *columns)
     for edges in (10**5, 10**6, 10**7):

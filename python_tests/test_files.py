@@ -84,6 +84,8 @@ def test_other_encodings_are_named_not_guessed(encoding, tmp_path):
         ("1,2\n3\n4,5\n", "line 2"),
         ("1,2\n3,\n4,5\n", "line 2"),
         ("My graph\n1,2\n2,3\n", "line 1"),
+        ("Friends,\n1,2\n2,3\n", "line 1.*title"),
+        ("1,2.0\n2,3.0\n", "both columns as integers"),
         ("a b\nb New York\nb c\n", "line 2"),
         ('a,b\n"b,c\nc,d\n', "line 2.*quotation"),
         ("source,target\n1,2\nsource,target\n2,3\n", "line 3"),
@@ -92,6 +94,12 @@ def test_other_encodings_are_named_not_guessed(encoding, tmp_path):
 def test_broken_lists_name_the_line(text, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         edges_in(write(tmp_path, text))
+
+
+def test_two_encodings_of_one_accent_are_one_vertex(tmp_path):
+    assert edges_in(write(tmp_path, "\u00e9,a\ne\u0301,b\na,b\n")) == {
+        frozenset(pair) for pair in ("éa", "éb", "ab")
+    }
 
 
 def test_graphml_with_targets(tmp_path):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -17,11 +18,8 @@ from relcore.report.naming import added_pairs, entity_names
 
 
 def _as_text(label: str) -> str:
-    """A spreadsheet would run these as formulas. Signed numbers are harmless, and stay."""
-    is_formula = (
-        label.startswith(("=", "@", "+", "-")) and not label[1:].replace(".", "", 1).isalnum()
-    )
-    return f"'{label}" if is_formula or label.startswith("=") else label
+    """A spreadsheet would run these as formulas. Signed numbers and @handles stay."""
+    return f"'{label}" if re.match(r"=|[@+-].*[^\w.]", label) else label
 
 
 def main(arguments: Namespace) -> Outcome:

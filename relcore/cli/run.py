@@ -58,7 +58,8 @@ def main(arguments: Namespace) -> Outcome:
         _DEMONSTRATION | settings,
     )
     rewired = run("RingTransfer", trials, **common, **settings)
-    plain = run("RingTransfer", trials, **common, **settings | {"rewire": "none"})
+    settings["rewire"] = "none"
+    plain = run("RingTransfer", trials, **common, **settings)
     used = rewired.settings
     summary = (
         f"RingTransfer: the root of a ring of {used.size or 10} must name the class of the "

@@ -1,6 +1,7 @@
 """Reads an edge list. Labels are text, and a header is never guessed at."""
 
 import re
+import unicodedata
 from itertools import chain
 from pathlib import Path
 
@@ -30,6 +31,11 @@ def _has_header(path: Path, table: Table) -> bool:
     first, *rest = table.rows
     if len(first) > 2 and not first[0]:  # the unnamed index column of pandas and R
         return True
+    if not first[1]:
+        raise ValueError(
+            f"{path}, line {table.line_numbers[0]}: {first[0]!r} stands alone, like a title; "
+            "remove that line"
+        )
     if any(map(is_number, first[:2])):
         return False
     if rest and any(
@@ -56,6 +62,18 @@ def _has_header(path: Path, table: Table) -> bool:
         "is a header or an "
         "edge. Pass --header or --no-header"
     )
+
+
+def _number_labels(ends: list[str]) -> tuple[list[str], dict[str, int]]:
+    """Spellings that differ only in how an accent is encoded are one vertex, named by the first."""
+    labels: list[str] = []
+    numbers: dict[str, int] = {}
+    vertex = {}
+    for label in dict.fromkeys(ends):
+        vertex[label] = numbers.setdefault(unicodedata.normalize("NFC", label), len(labels))
+        if vertex[label] == len(labels):
+            labels.append(label)
+    return labels, vertex
 
 
 def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
@@ -99,8 +117,13 @@ def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
             "pass --no-header"
         )
     ends = [end for row in rows for end in (row[u], row[v])]
-    labels = list(dict.fromkeys(ends))
-    vertex = dict(zip(labels, range(len(labels))))
+    for whole, floating in ((ends[::2], ends[1::2]), (ends[1::2], ends[::2])):
+        if all(map(str.isdigit, whole)) and all(re.fullmatch(r"\d+\.0", end) for end in floating):
+            raise ValueError(
+                f"{path}: one column has whole numbers and the other numbers like {floating[0]}. "
+                "Labels are text, so they would never match; save both columns as integers"
+            )
+    labels, vertex = _number_labels(ends)
     index = np.fromiter(map(vertex.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2).T
     graph = EdgeLists.single(torch.from_numpy(index), len(labels))
     graph.labels = [labels]

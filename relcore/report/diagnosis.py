@@ -45,6 +45,24 @@ def underlying_graph(s: Structure) -> Structure:
     return graph
 
 
+def largest_component_gap(collapsed: Collapsed) -> float:
+    """The gap of a disconnected graph is 0, which says nothing about its main part."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import connected_components
+
+    (offsets, columns), weight = collapsed
+    matrix = csr_array(
+        (weight.numpy(), columns.numpy(), offsets.numpy()), shape=(len(offsets) - 1,) * 2
+    )
+    component = connected_components(matrix, directed=False)[1]
+    inside = component == np.bincount(component).argmax()
+    part = matrix[inside][:, inside].sorted_indices()
+    rows = torch.from_numpy(part.indptr).long(), torch.from_numpy(part.indices).int()
+    return float(
+        ops.spectral_gap(*rows, torch.from_numpy(part.data), torch.tensor([0, part.shape[0]]))
+    )
+
+
 @dataclass
 class Measures:
     """Of one structure. Edges and pairs are the diagnosis's, so that two can be compared."""
@@ -122,7 +140,11 @@ class Diagnosis:
         is_lost = influence == 0
         # The farthest pairs that a path does join come first, then those in two components.
         by_distance = np.where(is_lost, -np.nan_to_num(self.pairs.distance, posinf=0), np.inf)
+        is_split = len(measures.gaps) == 1 and measures.gaps[0] == 0
         return {
+            "largest_component_gap": largest_component_gap(measures.collapsed)
+            if is_split
+            else None,
             "bottlenecks": names,
             "bottleneck_graphs": graphs,
             "bottleneck_curvatures": measures.curvature[worst].tolist(),

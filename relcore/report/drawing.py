@@ -135,8 +135,10 @@ def plot_curvature_map(diagnosis: Diagnosis) -> Figure:
         panels[1:], lifts, ("Its lift, collapsed", "After rewiring (new pairs in green)")
     ):
         axes.set_title(title)
-        _draw(axes, s, centres, entities, curvature_among(measures.collapsed, kind, entities))
         new = added_pairs(s, measures.structure)
+        edges, values = curvature_among(measures.collapsed, kind, entities)
+        is_old = ~torch.isin(edges[0] * s.num_entities + edges[1], new[0] * s.num_entities + new[1])
+        _draw(axes, s, centres, entities, (edges[:, is_old], values[is_old]))
         new = new[:, torch.isin(new, entities).all(0)]
         axes.add_collection(
             LineCollection(

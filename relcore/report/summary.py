@@ -36,6 +36,10 @@ def _headline(report: dict[str, Any]) -> Section:
             "".join(map(_number, state["bottleneck_curvatures"][:1])) or "no edges"
         ),
     }
+    if report["largest_component_gap"] is not None:
+        measures["gap of the largest component"] = lambda state: _number(
+            state["largest_component_gap"] or state["spectral_gap"]
+        )
     rows = [[name, *map(read, states)] for name, read in measures.items()]
     notes = [f"Rewiring added {states[-1]['added_pairs']:,} pairs."] if len(states) > 1 else []
     if report["pairs_measured"] < report["pairs_in_all"]:

@@ -46,7 +46,8 @@ if(NOT RELCORE_CUDA STREQUAL "OFF")
 endif()
 
 add_library(interface OBJECT csrc/library.cpp csrc/module.cpp)
-target_link_libraries(interface PUBLIC common pybind11::module)
+# pybind11 first: torch ships a copy of its headers that is empty under the stable ABI.
+target_link_libraries(interface PUBLIC pybind11::module common)
 target_compile_definitions(interface PRIVATE RELCORE_CUDA_ARCHITECTURES="${cuda_architectures}")
 
 # One module for each instruction set. Python loads only the one that the processor runs, so no

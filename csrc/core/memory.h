@@ -46,7 +46,11 @@ class MemoryLimit {
 
   template <class... What>
   void admit(double wanted, const char* advice, What... what) const {
-    if (allows(wanted)) return;
+    if (!allows(wanted)) refuse(wanted, advice, what...);
+  }
+
+  template <class... What>
+  [[noreturn]] void refuse(double wanted, const char* advice, What... what) const {
     fail<SizeLimit>(what..., " would take ", wanted / 1e9, " GB, over the limit of ", bytes() / 1e9,
                     " GB. ", advice, ", or set RELCORE_MEMORY_LIMIT (in GB) higher.");
   }

@@ -50,6 +50,17 @@ RELCORE_INLINE void atomic_lower(int64_t* place, int64_t value) {
 #endif
 }
 
+// Returns the value before. Adding 0 only reads.
+RELCORE_INLINE int64_t atomic_add(int64_t* place, int64_t amount) {
+#ifdef __CUDA_ARCH__
+  return atomicAdd(reinterpret_cast<unsigned long long*>(place),
+                   static_cast<unsigned long long>(amount));
+#else
+  return amount ? __atomic_fetch_add(place, amount, __ATOMIC_RELAXED)
+                : __atomic_load_n(place, __ATOMIC_RELAXED);
+#endif
+}
+
 // Training ops may not wait for a device, so there they check each index where they use it. On
 // the host, every op has checked all of its indices before a kernel starts.
 RELCORE_INLINE void guard_on_device([[maybe_unused]] bool holds) {

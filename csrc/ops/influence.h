@@ -8,37 +8,38 @@ namespace relcore {
 
 using SparseResult = std::tuple<Tensor, Tensor, Tensor>;  // offsets, columns, values
 
-// Sizes every row with count(row, team, scratch), then writes it with fill(...). Counting goes in
-// growing rounds, so that a result far too large is refused early.
+// Sizes every row with count(row, team, scratch), then writes it with fill(...). Counting stops
+// once the result cannot fit.
 template <class B, class Count, class Fill>
 SparseResult build_rows(Call<B>& call, int64_t rows, int64_t n, int64_t grain, const char* what,
                         const char* advice, Count count, Fill fill) {
   using Team = typename B::Team;
   const auto offsets = call.template empty<Offset>({rows + 1});
   Offset* starts = offsets.data;
-  double entries = 0;
-  for (int64_t first = 0, last; first < rows; first = last) {
-    // Even full rows of one round stay within a few times what is known to fit.
-    const double affordable = larger(4e9, 4 * entries) / larger<int64_t>(n, 1);
-    last = smaller(rows, first + larger(static_cast<int64_t>(affordable), 3 * first + 256));
-    call.for_each_team(
-        last - first, RowScratch::bytes(n),
-        [=] RELCORE_HD(int64_t i, Team& team) {
-          const RowScratch scratch(team.scratch(), n);
-          const int64_t size = count(first + i, team, scratch);
-          scratch.clear_flags(team, size);
-          if (team.rank() == 0) starts[first + i] = scratch.is_faulty() ? -1 : size;
-        },
-        grain);
-    entries += call.sum(
-        last, [=] RELCORE_HD(int64_t i) -> uint64_t { return larger<Offset>(starts[i], 0); },
-        first);
-    call.memory.admit(20 * entries, advice, what, last < rows ? " of at least " : " of ", entries,
-                      " entries");
-  }
+  constexpr int kEntryBytes = 20;  // with the int64 columns that torch wants
+  const double most = call.memory.allows(1.0 * kEntryBytes * rows * n)
+                          ? INFINITY
+                          : call.memory.bytes() / kEntryBytes;
+  int64_t* seen = call.keep(call.template filled<int64_t>({1}, 0));
+  call.for_each_team(
+      rows, RowScratch::bytes(n),
+      [=] RELCORE_HD(int64_t row, Team& team) {
+        const RowScratch scratch(team.scratch(), n);
+        if (team.rank() == 0) starts[row] = atomic_add(seen, 0) > most;
+        team.sync();
+        if (starts[row]) return;
+        const int64_t size = count(row, team, scratch);
+        scratch.clear_flags(team, size);
+        if (team.rank() != 0) return;
+        starts[row] = scratch.is_faulty() ? -1 : size;
+        if (size > 256) atomic_add(seen, size);  // short rows would only contend for the counter
+      },
+      grain);
   require(!call.any(rows, [=] RELCORE_HD(int64_t i) { return starts[i] < 0; }),
           "offsets must rise, and columns must be in range and rise strictly within each row");
   const int64_t total = call.total(starts, rows);
+  if (total > most)
+    call.memory.refuse(1.0 * kEntryBytes * total, advice, what, "'s first ", total, " entries");
   const auto columns = call.template empty<Id>({total});
   const auto values = call.template empty<double>({total});
   Id* column = columns.data;

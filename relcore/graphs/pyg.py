@@ -106,12 +106,6 @@ def from_data(data: Any) -> EdgeLists:
     else:
         out = EdgeLists.single(index, _count_vertices(store, index))
     _file_attributes(out, store)
-    if (
-        isinstance(store.get("labels"), list)
-        and len(out.ptr) == 2
-        and len(store["labels"]) == out.num_vertices
-    ):
-        out.labels = [store["labels"]]
     return out
 
 

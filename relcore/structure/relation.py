@@ -17,7 +17,7 @@ class Packed(NamedTuple):
 
     offsets: Tensor
     slots: tuple[Tensor, ...]
-    weight: Tensor | None = None
+    tuple_numbers: Tensor | None = None  # where each slot's weight is
 
 
 class Relation(Caching):
@@ -160,11 +160,12 @@ class Relation(Caching):
         """The arrays that a batch takes its share of."""
         offsets, order = self.grouping(0)
         slots = self.cached("sorted", lambda: tuple(self.index[:, order.long()]))
-        return [Packed(offsets, slots, None if self.weight is None else self.weight[order])]
+        return [Packed(offsets, slots, None if self.weight is None else order)]
 
     def from_packed(self, packed: list[Packed]) -> "Relation":
         """A relation like this one, from slices of its arrays."""
-        offsets, slots, weight = packed[0]
+        offsets, slots, numbers = packed[0]
+        weight = None if self.weight is None else self.weight[numbers]
         return Relation.trusted(torch.stack(slots), weight, offsets.shape[0] - 1)
 
     def moved(self, move: Callable[[Tensor], Tensor]) -> "Relation":

@@ -62,9 +62,9 @@ class _Cut:
         space = self._spaces[id(packed.offsets)]
         offsets = self.add(packed.offsets, _ENTITIES, space)
         slots = [self.add(array, space, target) for array in packed.slots]
-        weight = None if packed.weight is None else self.add(packed.weight, space)
+        numbers = None if packed.tuple_numbers is None else self.add(packed.tuple_numbers, space)
         return lambda cut: Packed(
-            cut[offsets], tuple(cut[i] for i in slots), None if weight is None else cut[weight]
+            cut[offsets], tuple(cut[i] for i in slots), None if numbers is None else cut[numbers]
         )
 
     def take(self, selection: Tensor) -> list[Tensor]:

@@ -56,14 +56,14 @@ class Cpu {
     });
   }
 
-  // The sum of f(item) over the items from `start` on, modulo 2^64.
+  // The sum of f(item), modulo 2^64.
   template <class F>
-  uint64_t sum(int64_t count, F f, int64_t start = 0) const {
+  uint64_t sum(int64_t count, F f) const {
     std::atomic<uint64_t> total{0};
-    cpu::for_chunks(count - start, 1 << 15, [&](int, int64_t first, int64_t last) {
+    cpu::for_chunks(count, 1 << 15, [&](int, int64_t first, int64_t last) {
       const F local = f;
       uint64_t sum = 0;
-      for (int64_t i = start + first; i < start + last; ++i) sum += local(i);
+      for (int64_t i = first; i < last; ++i) sum += local(i);
       total += sum;
     });
     return total;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cub/device/device_radix_sort.cuh>
@@ -20,6 +21,21 @@ inline void check_cuda(cudaError_t status) {
   require<std::runtime_error>(status == cudaSuccess, "CUDA error: ", cudaGetErrorString(status));
 }
 
+// Looked up at run time: the library may be built beside a torch that has no CUDA half, and Python
+// loads that half without making its symbols global.
+inline cudaStream_t current_stream(int32_t device) {
+  using Getter = decltype(&aoti_torch_get_current_cuda_stream);
+  static const Getter get = [] {
+    void* library = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
+    return reinterpret_cast<Getter>(
+        dlsym(library ? library : RTLD_DEFAULT, "aoti_torch_get_current_cuda_stream"));
+  }();
+  require<std::runtime_error>(get != nullptr, "this torch was built without CUDA");
+  void* stream;
+  TORCH_ERROR_CODE_CHECK(get(device, &stream));
+  return static_cast<cudaStream_t>(stream);
+}
+
 class Cuda {
  public:
   static constexpr bool kIsHost = false;
@@ -28,9 +44,7 @@ class Cuda {
   const MemoryLimit memory{total_bytes};
 
   explicit Cuda(const Tensor& anchor) : device_(device_of(anchor)), guard_(device_) {
-    void* stream;
-    TORCH_ERROR_CODE_CHECK(aoti_torch_get_current_cuda_stream(device_, &stream));
-    stream_ = static_cast<cudaStream_t>(stream);
+    stream_ = current_stream(device_);
     check_cuda(cudaSetDevice(device_));  // this library has a CUDA runtime of its own
   }
 

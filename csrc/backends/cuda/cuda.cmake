@@ -35,9 +35,9 @@ foreach(entry IN LISTS portable_entries)
   list(APPEND cuda_entries "${CMAKE_CURRENT_BINARY_DIR}/cuda/${name}.cu")
 endforeach()
 
-# Its two calls into torch's CUDA half resolve when it is loaded, so it builds beside a CPU torch.
 add_library(relcore_cuda SHARED ${cuda_entries})
-target_link_libraries(relcore_cuda PRIVATE common)
+target_link_libraries(relcore_cuda PRIVATE common ${CMAKE_DL_LIBS})
+target_link_options(relcore_cuda PRIVATE LINKER:--no-undefined)
 target_compile_definitions(relcore_cuda PRIVATE USE_CUDA)
 target_compile_options(relcore_cuda PRIVATE --extended-lambda --expt-relaxed-constexpr -Xcompiler=-Wall
                        "$<$<BOOL:${RELCORE_WERROR}>:--Werror=all-warnings;-Xcompiler=-Werror>")

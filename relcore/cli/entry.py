@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -40,6 +41,8 @@ def _one_line(error: BaseException) -> str:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    # What the libraries say to each other is not the user's business.
+    warnings.filterwarnings("ignore", category=FutureWarning, module="torch")
     try:
         outcome = importlib.import_module(f"relcore.cli.{arguments.command}").main(arguments)
         text = (

@@ -1,6 +1,7 @@
 // The only __global__ functions. Each takes its mathematics from csrc/kernels as an argument.
 //
 // All of them stride over the grid with 64-bit counters, so sizes past 2^31 need no special case.
+// Asking for only one resident block leaves the compiler enough registers not to spill.
 #pragma once
 
 #include "backends/cuda/team.cuh"
@@ -13,14 +14,14 @@ constexpr int kBlockSize = 256;
 constexpr int kHubSlots = 256;  // a row with more is shared by a whole block
 
 template <class F>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, 1)
     each_item(int64_t count, const __grid_constant__ F f) {
   const int64_t step = int64_t{gridDim.x} * blockDim.x;
   for (int64_t i = int64_t{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += step) f(i);
 }
 
 template <class F>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, 1)
     sum_items(int64_t start, int64_t count, const __grid_constant__ F f,
               unsigned long long* total) {
   const int64_t step = int64_t{gridDim.x} * blockDim.x;
@@ -32,7 +33,7 @@ __global__ void __launch_bounds__(kBlockSize)
 
 // Teams draw items from a counter, since their costs differ widely. Without one, they stride.
 template <class F>
-__global__ void __launch_bounds__(kTeamSize)
+__global__ void __launch_bounds__(kTeamSize, 1)
     each_team(int64_t count, char* scratch, int64_t scratch_bytes, unsigned long long* drawn,
               const __grid_constant__ F f) {
   __shared__ int counter;
@@ -50,7 +51,7 @@ __global__ void __launch_bounds__(kTeamSize)
 // Threads along x share a row's channels, and each y has a row of its own. Hubs are left for a
 // second phase, in which every y takes a share of their slots and the shares merge in order.
 template <class L, class Kernel>
-__global__ void __launch_bounds__(kBlockSize)
+__global__ void __launch_bounds__(kBlockSize, 1)
     each_row(const __grid_constant__ Kernel kernel, int64_t rows, int64_t width) {
   using Partial = decltype(kernel.template partial<L>(0, 0, 1, 0));
   __shared__ Partial shares[kBlockSize];

@@ -24,6 +24,7 @@ class RaiseInfluence {
   // The graph's first `num_vertices` entities are its vertices.
   template <class Loops>
   void run(GrownGraph& graph, Id num_vertices, int64_t budget, Random& random, const Loops& loops) {
+    if (num_vertices < 2) return;
     gamma_ = 0;
     for (Id u = graph.first; u < graph.first + graph.size; ++u) {
       gamma_ = larger(gamma_, std::accumulate(matrix_.values + matrix_.begin(u),

@@ -1,47 +1,49 @@
 """Relational message passing in full (Definition 2.5), with the user's own functions."""
 
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
+from itertools import cycle
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from relcore._ops import ops
+from relcore._ops import offsets_of, ops
 from relcore.errors import check_integer
 from relcore.nn.layer import checked_input
 from relcore.structure import Relation, SharedCellRelation
 
 IDENTITY = "identity"
-_Chunk = Callable[[], tuple[Tensor, Tensor | None]]  # lists some tuples, with their weights
+_Tuples = tuple[Tensor, Tensor | None]  # with their weights
 
 
-def _listed_chunks(relation: Relation, size: int) -> Iterator[_Chunk]:
-    def part(chosen: Tensor) -> tuple[Tensor, Tensor | None]:
-        return relation.index[:, chosen], None if relation.weight is None else relation.weight[
-            chosen
-        ]
+def _ranges(total: int, size: int) -> Iterator[tuple[int, int]]:
+    """Each range is a little shorter than the last. glibc cannot reuse a freed block for an aligned
+    tensor of the very same size, so equal chunks would each take new memory."""
+    start = 0
+    for shortfall in cycle(range(0, size // 4 + 1, 16)):
+        if start >= total:
+            return
+        yield start, (start := min(total, start + size - shortfall))
 
-    return (partial(part, chosen) for chosen in relation.grouping(0).columns.split(size))
+
+def _listed_tuples(relation: Relation, start: int, stop: int) -> _Tuples:
+    chosen = relation.grouping(0).columns[start:stop]
+    weight = None if relation.weight is None else relation.weight[chosen]
+    return relation.index[:, chosen], weight
 
 
-def _factored_chunks(relation: SharedCellRelation, size: int) -> Iterator[_Chunk]:
-    """Runs of incidences, each listed only when its turn comes."""
+def _factored_tuples(relation: SharedCellRelation, start: int, stop: int) -> _Tuples:
+    """Lists only the incidences that these tuples come from."""
     offsets, columns = relation.rows
-
-    def part(start: int, stop: int) -> tuple[Tensor, None]:
-        return ops.list_tuples(
-            offsets.clamp(start, stop) - start, columns[start:stop], *relation.back
-        ), None
-
-    ends = (relation.back.sizes()[columns] - 1).cumsum(0)
-    cuts = (
-        torch.searchsorted(ends, torch.arange(size, len(relation), size, device=ends.device))
-        .unique()
-        .tolist()
-    )
-    return (partial(part, start, stop) for start, stop in zip([0, *cuts], [*cuts, len(columns)]))
+    starts = relation.cached("tuple_starts", lambda: offsets_of(relation.back.sizes()[columns] - 1))
+    first, last = torch.searchsorted(
+        starts, starts.new_tensor([start, stop - 1]), right=True
+    ).tolist()
+    first -= 1
+    index = ops.list_tuples(offsets.clamp(first, last) - first, columns[first:last], *relation.back)
+    skipped = start - int(starts[first])
+    return index[:, skipped : skipped + stop - start], None
 
 
 class RelationalConv(nn.Module):
@@ -94,16 +96,19 @@ class RelationalConv(nn.Module):
                 x.shape[0],
             )
 
-        def run(chunk: _Chunk, x: Tensor) -> tuple[Tensor, Tensor]:
-            index, weight = chunk()
+        def run(x: Tensor, start: int, stop: int) -> tuple[Tensor, Tensor]:
+            if isinstance(relation, SharedCellRelation):
+                index, weight = _factored_tuples(relation, start, stop)
+            else:
+                index, weight = _listed_tuples(relation, start, stop)
             receivers, place = index[0].unique_consecutive(return_inverse=True)
-            return _summed(_messages(function, x, index, weight), place, len(receivers)), receivers
+            sums = _summed(_messages(function, x, index, weight), place, len(receivers))
+            return sums, receivers.clone()  # a copy without the storage of the whole chunk
 
-        if isinstance(relation, SharedCellRelation):
-            chunks = _factored_chunks(relation, self.chunk_size)
-        else:
-            chunks = _listed_chunks(relation, self.chunk_size)
-        sums, receivers = zip(*(checkpoint(run, chunk, x, use_reentrant=False) for chunk in chunks))
+        ranges = _ranges(len(relation), self.chunk_size)
+        sums, receivers = zip(
+            *(checkpoint(run, x, *chunk, use_reentrant=False) for chunk in ranges)
+        )
         return _summed(torch.cat(sums), torch.cat(receivers), x.shape[0])
 
 

@@ -93,7 +93,7 @@ class SharedCellRelation(RowRelation):
     the pairs (σ, τ) is quicker to sum over, and `pairs` holds it.
     """
 
-    _LISTED_UP_TO = 4  # tuples for each incidence
+    _LISTED_UP_TO = 6  # tuples for each incidence
 
     def __init__(self, rows: Rows, back: Rows, pairs: Rows | None = None) -> None:
         super().__init__(rows, back)

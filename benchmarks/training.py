@@ -1,5 +1,6 @@
 """A training epoch, batching included, beside the same arithmetic in PyG."""
 
+import copy
 from argparse import Namespace
 from collections.abc import Callable
 
@@ -82,14 +83,13 @@ def pyg_epoch(
 
     if like is not None:
         model.copy_weights(like)
-        for each in (model, like):
-            for module in each.modules():
-                module.training = not isinstance(module, torch.nn.Dropout)
-        ours, theirs = like(s[:8]), call(next(iter(DataLoader(graphs[:8], 8))))
-        torch.testing.assert_close(
-            ours, theirs, rtol=0.02, atol=0.02 * float(theirs.detach().abs().max())
-        )
-        model.train(), like.train()
+        # In float64: on constant features, batch norm magnifies float32 rounding on both sides.
+        ours, theirs = (copy.deepcopy(each).double() for each in (like, model))
+        for module in (*ours.modules(), *theirs.modules()):
+            module.training = not isinstance(module, torch.nn.Dropout)
+        sample = next(iter(DataLoader(graphs[:8], 8)))
+        sample.x = sample.x.double()
+        torch.testing.assert_close(ours(s[:8]), call(sample, theirs), rtol=1e-5, atol=1e-5)
     torch.compiler.reset()
     forward = torch.compile(model, dynamic=not is_single) if compiled else model
     return _epoch(

@@ -1,4 +1,5 @@
 import math
+import sys
 from collections import Counter
 
 import networkx as nx
@@ -245,6 +246,13 @@ def test_components_are_joined_first(method):
     graph = nx.disjoint_union_all([nx.path_graph(4), nx.empty_graph(2), nx.cycle_graph(5)])
     graph.add_edges_from(pairs(relcore.rewire(graph, method, 3)))
     assert nx.is_connected(graph)
+
+
+def test_a_huge_data_set_is_rewired_in_parts_alike(monkeypatch):
+    s = relcore.lift([random_graph(seed) for seed in range(9)], "clique")
+    whole = pairs(relcore.rewire(s, "afr4", 3))
+    monkeypatch.setattr(sys.modules["relcore.rewiring.rewire"], "_ENTITIES_AT_ONCE", 30)
+    assert pairs(relcore.rewire(s, "afr4", 3)) == whole
 
 
 def test_a_callable_sees_each_collapsed_graph():

@@ -111,7 +111,9 @@ class PygModel(nn.Module):
     def forward(self, x: Tensor, indices: list[Tensor], batch: Tensor | None, size: int) -> Tensor:
         """Without `batch`, the first `size` entities are read out one by one."""
         scale = (
-            (degree(indices[0][0], x.size(0)) + 1).rsqrt()[:, None] if self.name == "gcn" else None
+            (degree(indices[0][0], x.size(0), x.dtype) + 1).rsqrt()[:, None]
+            if self.name == "gcn"
+            else None
         )
         for conv in self.convs:
             x = conv(x, indices, scale)

@@ -1,6 +1,6 @@
 """Relational rewiring (Algorithm 1) and pruning (Appendix D.8)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from relcore.rewiring.methods import METHODS, WITH_THRESHOLD
 from relcore.structure import Relation, Structure, collapse, symmetric_relation
 
 REWIRED = "rewired"
+_ENTITIES_AT_ONCE = 1 << 21
 
 
 def rewire(
@@ -49,11 +50,29 @@ def rewire(
             f"the relation {REWIRED!r} must be binary to be added to, got arity {earlier.arity}"
         )
     with progress_bar("Rewiring", progress):
-        if callable(method):
-            pairs = with_callable(method, s, collapse(s), budget or 0, **options)
-        else:
-            pairs = METHODS[method](s, collapse(s), budget, seed, **options)
+        found = []
+        for first, part in _parts(s):
+            if callable(method):
+                found.append(
+                    first + with_callable(method, part, collapse(part), budget or 0, **options)
+                )
+            else:
+                found.append(first + METHODS[method](part, collapse(part), budget, seed, **options))
+    pairs = torch.cat(found, dim=1)
     return s.with_relations({**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
+
+
+def _parts(s: Structure) -> Iterator[tuple[int, Structure]]:
+    """Runs of graphs with their first entity, so that no collapsed graph of a huge data set is held
+    whole. A graph's result does not depend on its company."""
+    if s.num_entities <= _ENTITIES_AT_ONCE or len(s) == 1:
+        yield 0, s
+        return
+    ptr = s.ptr.cpu()
+    for graphs in torch.arange(len(s)).split(
+        (ptr[:-1] // _ENTITIES_AT_ONCE).unique_consecutive(return_counts=True)[1].tolist()
+    ):
+        yield int(ptr[graphs[0]]), s[graphs]
 
 
 def _extended(earlier: Relation | None, pairs: torch.Tensor, size: int) -> Relation:

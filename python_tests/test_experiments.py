@@ -105,6 +105,17 @@ def test_the_test_score_is_taken_once_at_the_best_validation_epoch(monkeypatch):
     assert not torch.equal(weights[-1], weights[4])
 
 
+@pytest.mark.parametrize(("watches_loss", "epochs"), [(True, 6), (False, 3)])
+def test_a_falling_loss_keeps_the_rate_up(watches_loss, epochs, monkeypatch):
+    losses = iter(range(9, 0, -1))
+    monkeypatch.setattr(training, "evaluate", lambda *_: (50, next(losses)))
+    settings = Settings(
+        model="sgc", epochs=6, lr_patience=1, min_lr=1e-3, lr_watches_loss=watches_loss
+    )
+    trial, _ = training.train(Task(relcore.lift(paths_and_cycles()), settings), settings, 0)
+    assert len(trial.validation_by_epoch) == epochs
+
+
 def test_the_defaults_are_the_papers():
     paper = {
         "layers": 4,

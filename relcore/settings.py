@@ -88,6 +88,7 @@ class Settings:
     lr_patience: int = _setting(
         TRAIN, 10, "epochs without a better validation score before the rate falls", 0
     )
+    lr_watches_loss: bool = _setting(TRAIN, True, "a lower validation loss counts as better too")
     lr_factor: float = _setting(TRAIN, 0.5, "what the rate is then multiplied by", 0)
     min_lr: float = _setting(TRAIN, 0.0, "stop once the rate is under this", 0)
     patience: int = _setting(

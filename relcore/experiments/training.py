@@ -81,7 +81,7 @@ def _train(
         readout=task.readout,
         per_dimension=settings.per_dimension,
     ).to(task.structure.device)
-    rate = settings.lr
+    rate, least_loss = settings.lr, math.inf
     optimizer = torch.optim.Adam(
         model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
     )
@@ -109,6 +109,9 @@ def _train(
             on_epoch(score)
         stop.update(score)
         decay.update(score)
+        # A score on few examples can sit still for long while the loss shows that learning goes on.
+        if settings.lr_watches_loss and loss < least_loss:
+            least_loss, decay.waited = loss, 0
         if decay.waited > settings.lr_patience:
             rate, decay.waited = rate * settings.lr_factor, 0
             optimizer.param_groups[0]["lr"] = rate

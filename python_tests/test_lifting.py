@@ -109,6 +109,8 @@ def test_features_and_their_gradient(kind, features, device):
 
 def test_missing_features_are_ones_and_none_makes_none():
     assert relcore.lift(nx.cycle_graph(3), "clique").x.tolist() == [[1.0]] * 7
+    summed = relcore.lift(nx.cycle_graph(3), "clique", features="sum")
+    assert summed.x.view(-1).tolist() == [1, 1, 1, 2, 2, 2, 3]
     assert relcore.lift(mixed_graphs(), "clique", features=None).x is None
 
 

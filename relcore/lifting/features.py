@@ -59,6 +59,8 @@ def on_dimension(s: Structure, values: Tensor, dim: int) -> Tensor:
 
 def entity_features(s: Structure, x: Tensor | None) -> Tensor:
     if x is None:
+        if s.pooling == "sum":
+            return pool_vertices(s, torch.ones(s.num_vertices, 1, device=s.device), "sum")
         return torch.ones(s.num_entities, 1, device=s.device)
     if x.is_floating_point():
         return pool_vertices(s, x, s.pooling)

@@ -96,11 +96,12 @@ def test_each_instruction_set_gives_the_same_answer(tmp_path):
     code = """
         import networkx as nx, relcore, torch
         torch.manual_seed(0)
-        s = relcore.lift(nx.powerlaw_cluster_graph(200, 4, 0.5, 0))
+        s = relcore.lift([nx.powerlaw_cluster_graph(100, m, 0.5, 0) for m in (2, 4)])
         s.x = torch.linspace(-1, 1, s.num_entities * 7).view(-1, 7).sin()
         model = relcore.nn.Model("cin++", s, 1, hidden=37, layers=1, dropout=0)
-        model(s).backward()
-        print(model(s).item(), model.convs[0].update.first.weight.grad.norm().item())
+        out = model(s)[0]  # batch norm leaves a mean over all graphs no gradient
+        out.backward()
+        print(out.item(), model.convs[0].update.first.weight.grad.norm().item())
         for kind in ("af3", "af4", "ollivier"):
             print(relcore.curvature(s, kind).values.sum().item())
     """
@@ -112,7 +113,9 @@ def test_each_instruction_set_gives_the_same_answer(tmp_path):
         list(map(float, python(code, tmp_path, ATEN_CPU_CAPABILITY=level)))
         for level in levels[: levels.index(best) + 1]
     ]
-    assert all(result == pytest.approx(results[0], rel=1e-3) for result in results)
+    assert results[0][1] > 1e-3
+    for result in results[1:]:
+        assert result == pytest.approx(results[0], rel=1e-3)
 
 
 def test_the_loader_shards_under_torchrun(tmp_path):

@@ -1,7 +1,7 @@
 // The only __global__ functions. Each takes its mathematics from csrc/kernels as an argument.
 //
 // All of them stride over the grid with 64-bit counters, so sizes past 2^31 need no special case.
-// Asking for only one resident block leaves the compiler enough registers not to spill.
+// Asking for only one resident block leaves the compiler more registers.
 #pragma once
 
 #include "backends/cuda/team.cuh"

@@ -65,6 +65,7 @@ def test_ctrl_c_stops_a_kernel(call, tmp_path):
     code = f"""
         import os, signal, threading, networkx as nx, relcore
         small, grid = nx.path_graph(4), nx.grid_2d_graph(200, 200)
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
         threading.Timer(1.0, os.kill, (os.getpid(), signal.SIGINT)).start()
         try:
             {call}

@@ -126,7 +126,7 @@ struct SharedSum {
     const auto [groups, members] = in.incidence(call);
     const SharedArrival<T, Act> arrival{
         call.template totalled<T>(members, in.message<T>(call, activation))};
-    return call.reduce(SumOver<T, SharedArrival<T, Act>>{groups, arrival, {}}, groups.num_rows,
+    return call.reduce(SumOver<T, SharedArrival<T, Act>>{{}, groups, arrival}, groups.num_rows,
                        groups.num_slots);
   }
 };
@@ -141,10 +141,10 @@ struct SharedSumBackward {
     SharedGradient<T, Act> term{in.message<T>(call, activation),
                                 call.template totalled<T>(members, arriving), false};
     using Kernel = SumOver<T, SharedGradient<T, Act>>;
-    const Tensor for_sender = call.reduce(Kernel{groups, term, {}}, n, groups.num_slots);
+    const Tensor for_sender = call.reduce(Kernel{{}, groups, term}, n, groups.num_slots);
     term.rows_are_groups = true;
     return {for_sender,
-            call.reduce(Kernel{members, term, {}}, in.shared ? n : 0, members.num_slots)};
+            call.reduce(Kernel{{}, members, term}, in.shared ? n : 0, members.num_slots)};
   }
 };
 

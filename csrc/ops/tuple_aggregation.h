@@ -73,7 +73,7 @@ struct TupleBackward {
     require(offsets.has_value() == order.has_value(), "offsets and order come together");
     if (offsets) {
       const Rows rows = in.grouping(call, *offsets, *order);
-      return call.reduce(SumOver<T, TupleGradient<T, Act>>{rows, term, {}}, rows.num_rows,
+      return call.reduce(SumOver<T, TupleGradient<T, Act>>{{}, rows, term}, rows.num_rows,
                          rows.num_slots);
     }
     const auto out = call.template empty<T>({in.index.size(1)});

@@ -40,11 +40,9 @@ struct LinearTerm {
 };
 
 template <class T, int kCapacity>
-struct LinearSum {
-  using Scalar = T;
+struct LinearSum : Summing<T> {
   LinearTerm<T> terms[kCapacity];
   int count;
-  Features<T> out;
 
   RELCORE_INLINE int size() const { return kCapacity == 1 ? 1 : count; }
 
@@ -59,16 +57,6 @@ struct LinearSum {
     L sum = terms[0].template sum<L>(row, first, step, channel);
     for (int k = 1; k < size(); ++k) sum += terms[k].template sum<L>(row, first, step, channel);
     return sum;
-  }
-
-  template <class L>
-  RELCORE_INLINE static L merge(const L& a, const L& b) {
-    return a + b;
-  }
-
-  template <class L>
-  RELCORE_INLINE void finish(int64_t row, int64_t channel, const L& sum) const {
-    out.store(row, channel, sum);
   }
 };
 

@@ -29,13 +29,28 @@ struct Features {
   }
 };
 
+// The half of a reduction that all plain sums share.
+template <class T>
+struct Summing {
+  using Scalar = T;
+  Features<T> out;
+
+  template <class L>
+  RELCORE_INLINE static L merge(const L& a, const L& b) {
+    return a + b;
+  }
+
+  template <class L>
+  RELCORE_INLINE void finish(int64_t row, int64_t channel, const L& sum) const {
+    out.store(row, channel, sum);
+  }
+};
+
 // out[row] = Σ term(row, column) over the row's slots.
 template <class T, class Term>
-struct SumOver {
-  using Scalar = T;
+struct SumOver : Summing<T> {
   Rows rows;
   Term term;
-  Features<T> out;
 
   RELCORE_INLINE int64_t length(int64_t row) const { return rows.size(row); }
 
@@ -46,16 +61,6 @@ struct SumOver {
       sum += term.template at<L>(row, rows.column(slot), channel);
     }
     return sum;
-  }
-
-  template <class L>
-  RELCORE_INLINE static L merge(const L& a, const L& b) {
-    return a + b;
-  }
-
-  template <class L>
-  RELCORE_INLINE void finish(int64_t row, int64_t channel, const L& sum) const {
-    out.store(row, channel, sum);
   }
 };
 

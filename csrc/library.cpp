@@ -6,9 +6,9 @@
 #define GRAPH "Tensor offsets, Tensor neighbours"
 #define MATRIX "Tensor offsets, Tensor columns, Tensor values"
 #define INCIDENCE "Tensor offsets, Tensor columns, Tensor member_offsets, Tensor member_columns"
-#define TERMS                                                                                \
-  "Tensor[] offsets, Tensor[] columns, Tensor?[] member_offsets, Tensor?[] member_columns, " \
-  "Tensor?[] weight, Tensor?[] row_scale, Tensor?[] column_scale"
+#define RELATIONS \
+  "Tensor[] offsets, Tensor[] columns, Tensor?[] member_offsets, Tensor?[] member_columns"
+#define TERMS RELATIONS ", Tensor?[] weight, Tensor?[] row_scale, Tensor?[] column_scale"
 #define TUPLES "Tensor[] x, int[] positions, Tensor index, Tensor? weight"
 #define INPUTS "Tensor[] x, Tensor?[] affine, Tensor?[] reach, Tensor?[] epsilon, int[] flags"
 #define TWO "(Tensor, Tensor)"
@@ -28,6 +28,8 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def(
       "slice_graphs(Tensor[] arrays, int[] spans, int[] targets, Tensor extents, Tensor selection) "
       "-> Tensor[]");
+  m.def("refine_colours(Tensor[] keys, Tensor[] heard, " RELATIONS ") -> " TWO);
+  m.def("colour_tuples(Tensor colours, Tensor firsts, " RELATIONS ", int most) -> Tensor[]");
 
   // Lifting
   m.def("lift_triangles(" GRAPH ", Tensor ptr, int max_dim, int feature_bytes=0) -> " COMPLEX);
@@ -50,10 +52,12 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   // Dense layers
   m.def("dense_stage(" INPUTS
         ", Tensor? weight, Tensor? bias, Tensor? bias_scale, bool relu, Tensor? group_offsets, "
-        "Tensor? group_rows, Tensor(a!)[] norm, bool training, float momentum, float eps) -> " TWO);
+        "Tensor? group_rows, Tensor(a!)[] norm, bool training, float momentum, float eps, "
+        "Tensor? copies=None) -> " TWO);
   m.def("dense_stage_backward(Tensor gradient, Tensor raw, " INPUTS
         ", Tensor? weight, Tensor? bias_scale, bool relu, "
-        "Tensor? group_offsets, Tensor? group_rows, Tensor[] norm, bool training) -> Tensor[]");
+        "Tensor? group_offsets, Tensor? group_rows, Tensor[] norm, bool training, "
+        "Tensor? copies=None) -> Tensor[]");
 
   // Influence
   m.def("sparse_sum(" TERMS ", bool loops) -> " THREE);

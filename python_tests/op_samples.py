@@ -23,7 +23,7 @@ def op_samples(device="cpu"):
     graph = ops.simple_graph(edges, ptr, None, 12)
     offsets, columns = graph
     weight = torch.ones_like(columns, dtype=torch.float64)
-    entity_ptr, _, *incidence, _, _ = ops.lift_triangles(*graph, ptr, 2)
+    entity_ptr, dim, *incidence, _, _ = ops.lift_triangles(*graph, ptr, 2)
     n = len(incidence[0]) - 1
     index = torch.randint(12, (3, 20), dtype=torch.int32, device=device)
     grouping = ops.group(index[0], 12)
@@ -53,6 +53,12 @@ def op_samples(device="cpu"):
             torch.stack([entity_ptr, incidence[0][entity_ptr]]).cpu(),
             torch.tensor([1, 0, 1]),
         ),
+        "refine_colours": (
+            [numbers(n, 3).round(), dim],
+            [dim.int()] * 2,
+            *terms[:4],
+        ),
+        "colour_tuples": (dim.int(), integers(0, 7, n - 1).int(), *terms[:4], 999),
         "lift_triangles": (*graph, ptr, 2, 0),
         "lift_cliques": (*graph, ptr, 3, 0),
         "lift_rings": (*graph, ptr, 6, 0),
@@ -113,6 +119,7 @@ def op_samples(device="cpu"):
             True,
             0.1,
             1e-5,
+            singles(9) + 1,
         ),
         "dense_stage_backward": (
             singles(9, 3),
@@ -125,6 +132,7 @@ def op_samples(device="cpu"):
             *groups,
             [singles(2, 4, 3), singles(2, 4, 3)],
             True,
+            singles(9) + 1,
         ),
         "rewire_gtr": (
             inverse,

@@ -52,7 +52,7 @@ def test_gradcheck(name, device):
     )
     tolerance = {}
     if name == "dense_stage":  # float32, so the differences are coarse
-        for constant in (arguments[2][0], arguments[7], *arguments[11][2:]):
+        for constant in (arguments[2][0], arguments[7], *arguments[11][2:], arguments[15]):
             constant.requires_grad_(False)
         tolerance = {"eps": 1e-2, "atol": 1e-2, "rtol": 5e-2}
     leaves, layout = tree_flatten(arguments)

@@ -110,6 +110,14 @@ class Call : public Backend {
     return {starts.first, ids, count, num_columns, columns.numel()};
   }
 
+  // The second half of a factored relation on n entities, or no rows.
+  Rows members(const MaybeTensor& offsets, const MaybeTensor& columns, int64_t n) {
+    require(offsets.has_value() == columns.has_value(),
+            "member_offsets and member_columns come together");
+    require(!offsets || offsets->numel() == n + 1, "member_offsets must hold ", n + 1, " numbers");
+    return offsets ? rows(*offsets, *columns) : Rows{};
+  }
+
   Rows sorted_rows(const Tensor& offsets, const Tensor& columns) {
     const Rows checked = rows(offsets, columns);
     // Columns may fall only where a row starts, so those falls must be all that there are.

@@ -20,7 +20,7 @@ PORTABLE_OPS = [
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
     "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
-    "join_components", "rewire_influence",
+    "join_components", "rewire_influence", "refine_colours", "colour_tuples",
 ]  # fmt: skip
 CPU_ONLY_OPS = ["dense_stage", "dense_stage_backward", "rewire_gtr"]
 

@@ -41,6 +41,7 @@ class StageSettings(NamedTuple):
     training: bool
     momentum: float
     eps: float
+    copies: Tensor | None = None
 
 
 class DenseStage(torch.autograd.Function):
@@ -77,7 +78,9 @@ class DenseStage(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, of_own: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("by the fused layers; call them inside relcore.nn.unfused()")
-        flags, reach, bias_scale, relu, offsets, rows, running, training, _, _ = ctx.settings
+        flags, reach, bias_scale, relu, offsets, rows, running, training, _, _, copies = (
+            ctx.settings
+        )
         raw, own, weight, *inputs = ctx.saved_tensors
         n = len(flags)
         x, affine, epsilon = inputs[:n], inputs[n : 2 * n], inputs[2 * n :]
@@ -100,6 +103,7 @@ class DenseStage(torch.autograd.Function):
                 rows,
                 [own, of_own] if running else [],
                 training,
+                copies,
             )
         )
         out: list[Any] = [None] * len(wanted)

@@ -39,6 +39,15 @@ def _slices(arrays: list[Tensor], spans: Any, targets: Any, extents: Tensor, cho
     return [*sliced, extents.new_empty((extents.shape[0], chosen.shape[0] + 1))]
 
 
+def _colour_tuples(colours: Tensor, firsts: Tensor, *relations: Any) -> Any:
+    size, out = firsts.shape[0], []
+    for members in relations[2]:
+        offsets, columns = (I64, size + 1), (I32, _unknown())
+        positions = [columns, offsets, columns] * (1 if members is None else 2)
+        out += _new(colours, offsets, (F32, size), *positions)
+    return out
+
+
 def _sparse(like: Tensor, rows: int) -> Any:
     entries = _unknown()
     return _new(like, (I64, rows + 1), (I32, entries), (F64, entries))
@@ -96,6 +105,8 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
     "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
     "slice_graphs": _slices,
+    "refine_colours": lambda keys, *_: _new(keys[0], (I32, keys[0].shape[0]), (I32, _unknown())),
+    "colour_tuples": _colour_tuples,
     "lift_triangles": _complex,
     "lift_cliques": _complex,
     "lift_rings": _complex,

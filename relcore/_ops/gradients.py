@@ -47,8 +47,8 @@ def _tuple_reduce(
 
 def _dense_stage(x: Any, affine: Any, reach: Any, epsilon: Any, flags: Any, *rest: Any) -> Any:
     weight, bias, bias_scale, relu, offsets, rows, norm, *norm_settings = rest
-    if any(t is not None and t.requires_grad for t in (bias_scale, *reach)):
-        raise NotImplementedError("dense_stage has no gradient for bias_scale or reach")
+    if any(t is not None and t.requires_grad for t in (bias_scale, *reach, *norm_settings[3:])):
+        raise NotImplementedError("dense_stage has no gradient for bias_scale, reach or copies")
     settings = StageSettings(
         flags, reach, bias_scale, relu, offsets, rows, norm[2:], *norm_settings
     )

@@ -77,7 +77,7 @@ class Branch(nn.Module):
             *(first @ self.message.weight).split(first.shape[1], dim=1)[: len(heard.parts)],
         ]
 
-    def after_maps(self, mapped: Sequence[Tensor], heard: Heard) -> Source:
+    def after_maps(self, mapped: Sequence[Tensor], heard: Heard, groups: Groups | None) -> Source:
         own, parts = mapped[0], mapped[1:] if self.message is not None else mapped
         products = [Product(term, each) for part, each in zip(heard.parts, parts) for term in part]
         sources = [Source(own).added(self.epsilon)] + (
@@ -90,7 +90,7 @@ class Branch(nn.Module):
         ):
             bias = nn.functional.linear(self.message.bias, self.mlp.first.weight)
             sources.append(Source(heard.strength[:, None].to(bias.dtype) * bias).added())
-        return self.mlp(sources)
+        return self.mlp(sources, groups)
 
 
 def run_branches(
@@ -108,7 +108,7 @@ def run_branches(
         weights = [branch.first_maps(own) for branch, own in zip(typed, heard)]
         mapped = mapped_by_each(x, s, [weight for own in weights for weight in own])
         for branch, own, maps in zip(typed, heard, weights):
-            out.append(branch.after_maps(mapped[start : start + len(maps)], own))
+            out.append(branch.after_maps(mapped[start : start + len(maps)], own, groups))
             start += len(maps)
         return out
     sums = linear_sums([each for branch, own in zip(typed, heard) for each in branch.sums(x, own)])

@@ -8,7 +8,7 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -38,7 +38,7 @@ def unfused() -> Iterator[None]:
         _mode.fuses = before
 
 
-def _fuses(x: Tensor) -> bool:
+def fuses(x: Tensor) -> bool:
     return (
         not torch.compiler.is_compiling()
         and x.dtype == torch.float32
@@ -49,21 +49,22 @@ def _fuses(x: Tensor) -> bool:
 
 
 class Groups(NamedTuple):
-    """Entities by cell dimension. Each group has parameters of its own."""
+    """Entities by cell dimension, each group with parameters of its own; or one group of all."""
 
-    of_row: Tensor
-    offsets: Tensor
-    rows: Tensor
+    of_row: Any = None
+    offsets: Any = None
+    rows: Any = None
+    copies: Tensor | None = None  # how often batch norm counts each row; in fused stages only
 
 
 def dimension_groups(s: Structure, num_dims: int) -> Groups | None:
     """Cells past the last dimension share its parameters."""
     if num_dims == 1:
-        return None
+        return None if s.copies is None else Groups(copies=s.copies)
 
     def compute() -> Groups:
         dim = s.dim.clamp(max=num_dims - 1)
-        return Groups(dim, *ops.group(dim.int(), num_dims))
+        return Groups(dim, *ops.group(dim.int(), num_dims), s.copies)
 
     return s.cached(("dimension_groups", num_dims), compute)
 
@@ -84,11 +85,11 @@ def _fused_stage(
 ) -> tuple[Tensor, Tensor]:
     raw, affine, _, _, epsilon, reach = zip(*sources)
     flags = [RELU_FIRST * source.relu + ADDED * source.is_added for source in sources]
-    offsets, rows = (None, None) if groups is None else groups[1:]
-    if groups is not None:
-        epsilon = tuple(e if e is None else e.expand(groups.offsets.shape[0] - 1) for e in epsilon)
+    _, offsets, rows, copies = groups or Groups()
+    if offsets is not None:
+        epsilon = tuple(e if e is None else e.expand(offsets.shape[0] - 1) for e in epsilon)
     settings = StageSettings(
-        flags, reach, bias_scale, relu, offsets, rows, running, training, _MOMENTUM, _EPS
+        flags, reach, bias_scale, relu, offsets, rows, running, training, _MOMENTUM, _EPS, copies
     )
     return DenseStage.apply(settings, *parameters, *raw, *affine, *epsilon)
 
@@ -158,9 +159,9 @@ class Dense(nn.Module):
         row by row."""
         weight, others = self.weight, (self.bias, self.norm_weight, self.norm_bias)
         learns_scale = bias_scale is not None and bias_scale.requires_grad
-        fuses = _fuses(sources[0].raw) and weight.dtype == torch.float32 and not learns_scale
+        is_fused = fuses(sources[0].raw) and weight.dtype == torch.float32 and not learns_scale
         used = None if sources[0].is_added else weight
-        if not fuses:
+        if not is_fused:
             return Source(self._composed(sources, used, groups, bias_scale))
         raw, affine = _fused_stage(
             sources,
@@ -180,6 +181,7 @@ class Dense(nn.Module):
         groups: Groups | None,
         bias_scale: Tensor | None,
     ) -> Tensor:
+        assert groups is None or groups.copies is None
         parts = [_plain_value(source) for source in sources if source.is_added]
         bias = self.bias
         if bias is not None and (groups is not None or bias_scale is not None or weight is None):

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from relcore._ops import Product, Rows, Term, admit, linear_sum
 from relcore.lifting.features import pool_vertices
 from relcore.structure import Structure
+from relcore.structure.colours import Colouring, Multisets, colouring_by
 
 
 def _matrix(values: Tensor) -> Tensor:
@@ -94,6 +95,15 @@ class Encoder(nn.Module):
 
     def _typed(self, values: Tensor) -> Tensor:
         return values.to(self.dtype_probe.dtype) if values.is_floating_point() else values
+
+    def colouring(self, s: Structure) -> Colouring:
+        """Entities of one colour are encoded alike, whatever the weights."""
+        x = features_of(s)
+        keys = [x, *(key for key in (s.small_dim, s.edge_attr) if key is not None)]
+        if not isinstance(self.vertices, Categories) or s.cell_rows is None:
+            return colouring_by(keys)
+        codes = colouring_by([x.index_select(0, s.vertex_entities())]).of_entity
+        return colouring_by(keys, [Multisets(codes, s.cell_rows)])
 
     def forward(self, s: Structure) -> Tensor:
         x = self._typed(features_of(s))

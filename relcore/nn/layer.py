@@ -1,6 +1,7 @@
 """What all layers share."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -47,6 +48,11 @@ class Layer(nn.Module):
         self.num_dims = check_integer("num_dims", num_dims, 1)
         # Sums commute with linear maps, so a wide input is narrowed before it is summed.
         self.maps_first = in_channels > 2 * out_channels and num_dims == 1
+
+    @cached_property
+    def num_weights(self) -> int:
+        """How many act on one entity."""
+        return sum(parameter.numel() for parameter in self.parameters()) // self.num_dims
 
     def forward(self, x: Tensor, s: Any) -> Tensor:
         s = checked_input(x, s)

@@ -12,6 +12,7 @@ from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import GCNConv, RGCNConv, SGCConv
 from relcore.nn.encoder import Encoder
 from relcore.nn.gin import GINConv, RGINConv
+from relcore.nn.merging import run_merged
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import READOUTS, DimensionHead, Head
 from relcore.structure import Structure, as_structure
@@ -102,4 +103,13 @@ class Model(nn.Module):
         # PyG data has a node for every entity, and its masks and targets are padded to match.
         keeps_entities = self.readout == "node" and not isinstance(s, Structure)
         s = as_structure(s)
-        return self.head(self.propagate(self.encoder(s), s), s, keeps_entities)
+        return self.head(self._states(s), s, keeps_entities)
+
+    def _states(self, s: Structure) -> Tensor:
+        x = self.encoder(s)
+        if type(self).propagate is not Model.propagate:
+            return self.propagate(x, s)
+        x, done = run_merged(self.encoder, self.convs, x, s)
+        for conv in list(self.convs)[done:]:
+            x = conv(x, s)
+        return x

@@ -14,7 +14,7 @@ from relcore.aggregation import aggregate, sum_type
 from relcore.nn.cellular import branch_names
 from relcore.nn.dense import MLP, Dense, Groups, value_of
 from relcore.nn.layer import Layer
-from relcore.structure import Relation, SharedCellRelation, Structure
+from relcore.structure import Relation, Structure
 
 
 class _SharedCellMessage(nn.Module):
@@ -25,14 +25,9 @@ class _SharedCellMessage(nn.Module):
         self.shared = Dense(channels, channels, bias=False, num_dims=num_dims)
 
     def forward(self, x: Tensor, relation: Relation, groups: Groups | None) -> Tensor:
-        senders = shared = None
-        if isinstance(relation, SharedCellRelation):
-            senders, shared = relation.cached(
-                "roles", lambda: [r.sizes().float() for r in (relation.rows, relation.back)]
-            )
-        parts = [None, self.sender([Source(x, reach=senders)], groups).raw]
+        parts = [None, self.sender([Source(x, reach=relation.appearances(1))], groups).raw]
         if relation.arity > 2:
-            parts.append(self.shared([Source(x, reach=shared)], groups).raw)
+            parts.append(self.shared([Source(x, reach=relation.appearances(2))], groups).raw)
         return aggregate(
             relation, parts + [None] * (relation.arity - len(parts)), activation="relu"
         )

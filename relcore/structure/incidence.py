@@ -128,6 +128,10 @@ class SharedCellRelation(RowRelation):
         others = (self.back.sizes() - 1).index_select(0, self.rows.columns)
         return torch.nn.functional.pad(others.cumsum(0), (1, 0))[self.rows.offsets].diff()
 
+    def appearances(self, position: int) -> Tensor:
+        rows = self.rows if position == 1 else self.back
+        return self.cached(("appearances", position), lambda: rows.sizes().float())
+
     def _pattern(self, position: int, dtype: torch.dtype) -> Term:
         if position == 0:
             return super()._pattern(0, dtype)

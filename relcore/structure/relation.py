@@ -130,6 +130,10 @@ class Relation(Caching):
     def _count(self) -> Tensor:
         return self.grouping(0).sizes()
 
+    def appearances(self, position: int) -> Tensor | None:
+        """0 for the entities that never stand at position 1 or 2, where that is quick to tell."""
+        return None
+
     def strength(self, dtype: torch.dtype) -> Tensor:
         """The total weight that each entity receives."""
         if self.weight is None:

@@ -42,6 +42,7 @@ class Structure(Caching):
     incidence: Incidence | None = None
     cell_rows: Rows | None = None  # each entity's vertices; without it, each entity is a vertex
     small_dim: Tensor | None = None
+    copies: Tensor | None = None  # in a quotient, how many entities each one stands for
 
     def __init__(
         self,

@@ -15,11 +15,12 @@ class DenseCall : public Call<Cpu> {
   dense::Stage stage{};
   int64_t groups = 1;
   int parts = 1;
+  std::vector<double> counts;  // of each group's rows, with their copies
 
   DenseCall(const Tensors& x, const MaybeTensors& affine, const MaybeTensors& reach,
             const MaybeTensors& epsilon, const Shape& flags, const MaybeTensor& weight,
             const MaybeTensor& bias_scale, bool relu, const MaybeTensor& group_offsets,
-            const MaybeTensor& group_rows)
+            const MaybeTensor& group_rows, const MaybeTensor& copies)
       : Call(anchor(x)) {
     require(affine.size() == x.size() && reach.size() == x.size() && epsilon.size() == x.size() &&
                 flags.size() == x.size(),
@@ -31,6 +32,7 @@ class DenseCall : public Call<Cpu> {
     stage.relu = relu;
     stage.bias_scale = input<float>(bias_scale, "bias_scale", {n});
     read_groups(group_offsets, group_rows);
+    count_rows(copies);
     for (size_t k = 0; k < x.size(); ++k) {
       const bool is_added = flags[k] & kAdded;
       require(is_added || (weight && !epsilon[k]),
@@ -75,7 +77,7 @@ class DenseCall : public Call<Cpu> {
 
   // One row has no variance, so such a group falls back on the running statistics.
   bool uses_batch_statistics(bool training, int64_t group) const {
-    return training && stage.group_size(group) > 1;
+    return training && counts[group] > 1;
   }
 
  private:
@@ -93,17 +95,30 @@ class DenseCall : public Call<Cpu> {
             stage.num_rows, " rows");
     groups = stage.groups.num_rows;
   }
+
+  void count_rows(const MaybeTensor& copies) {
+    stage.copies = input<float>(copies, "copies", {stage.num_rows});
+    for (int64_t group = 0; group < groups; ++group) {
+      const int64_t size = stage.group_size(group), listed = copies ? size : 0;
+      const Id* rows = stage.groups.offsets ? stage.groups[group].first : nullptr;
+      double count = size - listed;
+#pragma omp simd reduction(+ : count)
+      for (int64_t i = 0; i < listed; ++i) count += stage.copies[rows ? rows[i] : i];
+      counts.push_back(count);
+    }
+  }
 };
 
 // `norm` is empty, or holds the batch norm's weight, bias, running mean and running variance.
+// The batch statistics count each row as often as `copies` says.
 inline std::tuple<Tensor, Tensor> dense_stage(Tensors x, MaybeTensors affine, MaybeTensors reach,
                                               MaybeTensors epsilon, Shape flags, MaybeTensor weight,
                                               MaybeTensor bias, MaybeTensor bias_scale, bool relu,
                                               MaybeTensor group_offsets, MaybeTensor group_rows,
                                               Tensors norm, bool training, double momentum,
-                                              double eps) {
+                                              double eps, MaybeTensor copies) {
   DenseCall call(x, affine, reach, epsilon, flags, weight, bias_scale, relu, group_offsets,
-                 group_rows);
+                 group_rows, copies);
   dense::Stage& stage = call.stage;
   const int64_t width = stage.width;
   stage.bias = call.parameter(bias, "bias", width);
@@ -121,7 +136,7 @@ inline std::tuple<Tensor, Tensor> dense_stage(Tensors x, MaybeTensors affine, Ma
 
   const auto out = call.empty<float>({norm.empty() ? 0 : call.groups, dense::kAffineRows, width});
   for (int64_t group = 0; group < call.groups && !norm.empty(); ++group) {
-    const double n = stage.group_size(group);
+    const double n = call.counts[group];
     for (int64_t j = 0, channel = group * width; j < width; ++j, ++channel) {
       double mean = running_mean[channel], variance = running_variance[channel];
       if (call.uses_batch_statistics(training, group)) {
@@ -223,9 +238,9 @@ inline Tensors dense_stage_backward(Tensor gradient, Tensor raw, Tensors x, Mayb
                                     MaybeTensors reach, MaybeTensors epsilon, Shape flags,
                                     MaybeTensor weight, MaybeTensor bias_scale, bool relu,
                                     MaybeTensor group_offsets, MaybeTensor group_rows, Tensors norm,
-                                    bool training) {
+                                    bool training, MaybeTensor copies) {
   DenseCall call(x, affine, reach, epsilon, flags, weight, bias_scale, relu, group_offsets,
-                 group_rows);
+                 group_rows, copies);
   const dense::Stage& stage = call.stage;
   const int64_t n = stage.num_rows, width = stage.width;
   const Shape per_channel = group_offsets ? Shape{call.groups, width} : Shape{width};
@@ -239,8 +254,7 @@ inline Tensors dense_stage_backward(Tensor gradient, Tensor raw, Tensors x, Mayb
     const float* pulled = call.parameter(norm[1], "norm", dense::kAffineRows * width);
     const auto gamma = call.empty<float>(per_channel), beta = call.empty<float>(per_channel);
     for (int64_t group = 0; group < call.groups; ++group) {
-      const double share =
-          call.uses_batch_statistics(training, group) ? 1.0 / stage.group_size(group) : 0;
+      const double share = call.uses_batch_statistics(training, group) ? 1 / call.counts[group] : 0;
       for (int64_t j = 0; j < width; ++j) {
         const auto at = [&](int row) { return (group * dense::kAffineRows + row) * width + j; };
         const double inverse = own[at(dense::kInverseDeviation)],

@@ -5,7 +5,8 @@
 
 namespace relcore::dense {
 
-// The gradient of raw is `gradient` plus, through the batch statistics, a + b · (raw - centre).
+// The gradient of raw is `gradient` plus, through the batch statistics, a + b · (raw - centre)
+// for each of the row's copies.
 struct Upstream {
   const float* gradient;
   const float* raw;
@@ -92,7 +93,7 @@ class Backward {
         L gradient = L::load(up.gradient + rows[i] * width + column);
         if (reads_raw) {
           const L raw = L::load(up.raw + rows[i] * width + column);
-          gradient += a + b * (raw - centre);
+          gradient += (a + b * (raw - centre)) * stage_.copies_of(rows[i]);
           if (relu) gradient = gradient.where_positive(raw);
         }
         gradient.store(tile_.get() + i * stride_ + column);

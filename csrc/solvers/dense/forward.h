@@ -82,15 +82,17 @@ class Forward {
       // Sums about one of the tile's own rows keep their digits when the mean dwarfs the spread.
       const L pivot = value(0);
       L sum = L::all(0), square = sum;
+      double n = 0;
       for (int64_t i = 0; i < rows.size(); ++i) {
         const L y = value(i), offset = y - pivot;
         y.store(out_ + rows[i] * width + column);
-        sum += offset, square += offset * offset;
+        const float copies = stage_.copies_of(rows[i]);
+        const L counted = offset * copies;
+        sum += counted, square += counted * offset, n += copies;
       }
       if (!measures_) return;
       float pivots[L::kSize], firsts[L::kSize], seconds[L::kSize];
       pivot.store(pivots), sum.store(firsts), square.store(seconds);
-      const double n = rows.size();
       for (int j = 0; j < L::kSize; ++j) {
         const double p = pivots[j];
         sums[channel + j] += firsts[j] + n * p;

@@ -82,11 +82,14 @@ struct Stage {
   const float* weight;      // [groups, width, mapped_width]
   const float* bias;        // [groups, width]
   const float* bias_scale;  // [rows]
+  const float* copies;      // [rows]: how often batch norm counts each row; once without it
   bool relu;
   Rows groups;  // without offsets, all rows form one group
 
   int64_t num_groups() const { return groups.offsets ? groups.num_rows : 1; }
   int64_t group_size(int64_t group) const { return groups.offsets ? groups.size(group) : num_rows; }
+
+  float copies_of(int64_t row) const { return copies ? copies[row] : 1; }
 
   int64_t widest_input() const {
     int64_t widest = 0;

@@ -1,0 +1,127 @@
+import copy
+
+import networkx as nx
+import pytest
+import torch
+from samples import as_data, connected_graph
+
+import relcore
+from relcore.nn import Model, merging
+
+NAMES = ["gin", "rgcn", "rgin", "sin", "cin", "cin++", "published-cin", "published-cin++"]
+
+
+@pytest.fixture(autouse=True)
+def merged_rows(monkeypatch):
+    """Merges whenever two entities are alike, and notes the size of each quotient."""
+    for name, cost in (("_ROUND_COST", 0), ("_LEVEL_COST", 0), ("_TUPLE_COST", 1)):
+        monkeypatch.setattr(merging, name, cost)
+    sizes, quotient = [], merging.quotient
+    monkeypatch.setattr(
+        merging, "quotient", lambda s, c, *r: sizes.insert(0, len(c.firsts)) or quotient(s, c, *r)
+    )
+    return sizes
+
+
+def molecules(features, kind="ring"):
+    graphs = [nx.wheel_graph(7), nx.cycle_graph(6), nx.ladder_graph(5), nx.empty_graph(1)]
+    graphs = [as_data(g, channels=0) for g in [*graphs, *map(connected_graph, (0, 0, 1))]]
+    for graph in graphs:
+        codes = (torch.rand(graph.num_nodes) < 0.15).long()
+        graph.x = codes if features == "codes" else torch.eye(features)[codes]
+        if features == "codes":
+            graph.edge_attr = (torch.rand(graph.num_edges) < 0.1).long()
+    return relcore.lift(graphs, kind)
+
+
+def outcome(model, s):
+    out = model(s)
+    (out * torch.arange(out.numel()).view_as(out).cos()).sum().backward()
+    gradients = {name: p.grad for name, p in model.named_parameters() if p.grad is not None}
+    return {"out": out, **gradients, **dict(model.named_buffers())}
+
+
+def assert_as_in_double(model, s):
+    """In float64 nothing is merged or fused."""
+    expected, found = outcome(copy.deepcopy(model).double(), s), outcome(model, s)
+    assert found.keys() == expected.keys()
+    scale = max(float(value.detach().abs().max()) for value in expected.values() if value.numel())
+    for name, value in expected.items():
+        torch.testing.assert_close(found[name].to(value.dtype), value, rtol=2e-3, atol=2e-4 * scale)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("features", [2, 20, "codes"])
+@pytest.mark.parametrize("per_dimension", [False, True])
+def test_outputs_gradients_and_statistics(name, features, per_dimension, merged_rows):
+    s = molecules(features)
+    model = Model(name, s, 3, 8, 2, dropout=0, per_dimension=per_dimension)
+    assert_as_in_double(model, s)
+    assert len(merged_rows) == 2
+    assert merged_rows[0] < merged_rows[1] < s.num_entities
+
+
+@pytest.mark.parametrize("kind", ["none", "clique", "ksets"])
+@pytest.mark.parametrize("training", [False, True])
+def test_other_lifts_with_rewiring(kind, training, merged_rows):
+    s = relcore.rewire(molecules(2, kind), "fosr", 1)
+    assert_as_in_double(Model("rgin", s, 3, 8, 2, dropout=0).train(training), s)
+    assert merged_rows
+
+
+def test_equal_embeddings_keep_their_own_gradients(merged_rows):
+    s = molecules("codes")
+    model = Model("rgcn", s, 3, 8, 2, dropout=0)
+    torch.nn.init.ones_(model.encoder.vertices.weight)
+    assert_as_in_double(model, s)
+    assert merged_rows
+
+
+def test_features_changed_behind_torchs_back(merged_rows):
+    s = molecules(2)
+    model = Model("rgcn", s, 3, 8, 2, dropout=0)
+    with torch.inference_mode():
+        model(s)
+    assert_as_in_double(model, s)
+    assert len(merged_rows) == 2
+    model.zero_grad()
+    s.x.numpy()[3] = 7
+    assert_as_in_double(model, s)
+
+
+def test_whoever_looks_at_entities_gets_them_all(merged_rows):
+    s = molecules(2)
+    model, seen = Model("rgcn", s, 3, 8, 2, dropout=0), []
+    model.convs[1].register_forward_hook(lambda module, given, out: seen.append(len(out)))
+    model(s)
+    assert seen == [s.num_entities]
+    assert len(merged_rows) == 1
+
+    s = molecules(2)
+    s.x.requires_grad_()
+    (found,) = torch.autograd.grad(model(s).sum(), s.x)
+    (expected,) = torch.autograd.grad(model.double()(s).sum(), s.x)
+    torch.testing.assert_close(found, expected)
+
+
+def test_listed_and_weighted_relations_are_left_whole(merged_rows):
+    s = molecules(2, "none")
+    index = s.relations["upper"].index
+    s = s.with_relations({"upper": relcore.Relation(index, torch.rand(index.shape[1]))})
+    assert_as_in_double(Model("rgin", s, 3, 8, 2, dropout=0), s)
+    assert not merged_rows
+
+
+def test_layers_share_a_level_once_colours_are_stable(merged_rows):
+    s = relcore.lift([nx.cycle_graph(9)] * 3 + [nx.path_graph(5)], "clique")
+    assert_as_in_double(Model("rgcn", s, 3, 8, 5, dropout=0), s)
+    assert merged_rows[-1] == 7
+    assert len(merged_rows) < 5
+
+
+def test_too_many_tuples_stay_factored(monkeypatch):
+    monkeypatch.setattr(merging, "_TUPLE_COST", 10**9)
+    s = molecules(2)
+    model = Model("rgcn", s, 3, 8, 2, dropout=0)
+    assert merging.run_merged(model.encoder, model.convs, s.x, s)[1] == 0
+    assert_as_in_double(model, s)

@@ -173,3 +173,14 @@ def test_graphs_without_edges(kind, device):
 def test_bad_arguments(kind, options):
     with pytest.raises(ValueError, match=r"kind|alpha|lengths"):
         relcore.curvature(torch.tensor([[0, 1], [1, 2]]), kind, **options)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_cycle_counts_among_short_and_long_rows(seed, device):
+    graph = nx.powerlaw_cluster_graph(150, 4 + 4 * seed, 0.5, seed)
+    a = torch.from_numpy(nx.to_numpy_array(graph)).to(device)
+    (u, v), af3 = relcore.curvature(a.nonzero().T, "af3")
+    degrees = a.sum(1)[u] + a.sum(1)[v]
+    assert torch.equal(af3, 4 - degrees + 3 * (a @ a)[u, v])
+    af4 = relcore.curvature(a.nonzero().T, "af4").values
+    assert torch.equal(af4, af3 + 2 * ((a @ a @ a)[u, v] - degrees + 1))

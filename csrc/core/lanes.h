@@ -86,6 +86,17 @@ struct Lanes {
     for (int i = 0; i < kRegisters; ++i) reinterpret_cast<Unaligned*>(to)[i] = part[i];
   }
 
+  // N must be a power of two.
+  RELCORE_INLINE T sum() const {
+    if constexpr (N == 1) {
+      return part[0];
+    } else {
+      Lanes<T, N / 2> halves[2];
+      memcpy(halves, part, sizeof halves);
+      return (halves[0] + halves[1]).sum();
+    }
+  }
+
   // Applies a scalar function lane by lane.
   template <class F>
   RELCORE_INLINE Lanes each(F f) const {

@@ -38,6 +38,13 @@ RELCORE_INLINE To same_bits(From from) {
   return to;
 }
 
+// A GPU hides its waits for memory behind other threads instead.
+RELCORE_INLINE void prefetch([[maybe_unused]] const void* place) {
+#ifndef __CUDA_ARCH__
+  __builtin_prefetch(place);
+#endif
+}
+
 // Lowers *place to value. Integer minima commute, so the outcome ignores the order of threads.
 RELCORE_INLINE void atomic_lower(int64_t* place, int64_t value) {
 #ifdef __CUDA_ARCH__

@@ -1,7 +1,7 @@
 // Views of compressed sparse rows, and searches in sorted ranges.
 #pragma once
 
-#include "core/portable.h"
+#include "core/lanes.h"
 
 namespace relcore {
 
@@ -36,6 +36,14 @@ RELCORE_INLINE int64_t segment_of(const Offset* bounds, int64_t segments, int64_
   return first_at_least(bounds, bounds + segments + 1, item + 1) - bounds - 1;
 }
 
+struct Run {
+  Offset first, size;
+};
+
+// A short row in registers, where a loop over it would end in a mispredicted branch.
+constexpr int kWindow = kVectorBytes < 64 ? 8 : 16;
+using Window = Lanes<Id, kWindow>;
+
 struct Rows {
   const Offset* offsets = nullptr;
   const Id* columns = nullptr;
@@ -60,8 +68,31 @@ struct Rows {
     return {columns + begin(row), columns + end(row)};
   }
 
+  // The first columns of a row, and `filler` after its end.
+  RELCORE_INLINE Window window(int64_t row, Id filler) const {
+    const Offset first = begin(row);
+    const Id count = static_cast<Id>(smaller<int64_t>(size(row), kWindow));
+    Id places[kWindow];
+    if (first + kWindow > num_slots) {
+      for (int i = 0; i < kWindow; ++i) places[i] = i < count ? columns[first + i] : filler;
+      return Window::load_unaligned(places);
+    }
+    for (int i = 0; i < kWindow; ++i) places[i] = i;
+    using Vector = Window::Vector;
+    return Window::map(
+        [=](Vector place, Vector id) { return place < count ? id : Vector{} + filler; },
+        Window::load_unaligned(places), Window::load_unaligned(columns + first));
+  }
+
   // These two need sorted rows.
   RELCORE_INLINE Offset find(int64_t row, int64_t column) const {
+    if (kVectorBytes > 1 && size(row) <= kWindow) {
+      using Vector = Window::Vector;
+      const auto is_below = [bound = static_cast<Id>(column)](Vector id) -> Vector {
+        return (id < bound) & 1;
+      };
+      return begin(row) + Window::map(is_below, window(row, INT32_MAX)).sum();
+    }
     return first_at_least(columns + begin(row), columns + end(row), column) - columns;
   }
   RELCORE_INLINE bool contains(int64_t row, int64_t column) const {

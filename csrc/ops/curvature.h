@@ -26,9 +26,9 @@ void count_cycles(Call<B>& call, const Graph& graph, uint32_t triangle_weight,
       graph.first_edge, graph.num_rows, graph.num_edges, [=] RELCORE_HD(int64_t u, Offset edge) {
         const Offset slot = graph.slot_of(u, edge);
         const Id v = graph.columns[slot];
-        const bool is_short = !kSquares && larger(degree[u], degree[v]) <= kShortRow;
+        const bool is_short = !kSquares && larger(degree[u], degree[v]) <= kWindow;
         store(edge, u, v,
-              is_short ? triangle_weight * common_in_short_rows(graph[u], graph[v])
+              is_short ? triangle_weight * common_in_short_rows(graph, u, v)
                        : tally.total(slot) + tally.total(graph.find(v, u)));
       });
 }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdlib>
 #include <memory>
+#include <numeric>
 #include <vector>
 
 #include "core/interrupt.h"
@@ -26,9 +27,44 @@ class alignas(128) Team {
   struct Cursor {
     int64_t count;
     void push_if(bool wanted, Id* list, Id value) {
-      if (wanted) list[count++] = value;
+      list[count] = value, count += wanted;  // so a list needs one spare place
     }
     int64_t size() const { return count; }
+  };
+
+  // Runs of slots. Short ones are laid end to end, since each loop ends in a mispredicted branch.
+  struct Runs {
+    struct Long {
+      int64_t index;
+      Run run;
+    };
+    Id* slots;  // from place 1
+    const Id* ends;
+    int64_t count;
+    Span<const Long> longs;
+
+    template <class F>
+    void for_each(const F f) const {
+      for (int64_t j = 1, total = ends[count]; j <= total; ++j) f(slots[j]);
+      for (const auto [i, run] : longs) {
+        for (Offset slot = run.first; slot < run.first + run.size; ++slot) f(slot);
+      }
+    }
+
+    // add(i, Σ f(slot)) over run i, in one or more parts. It uses the runs up.
+    template <class F, class Add>
+    void sum_each(const F f, const Add add) const {
+      uint32_t *running = reinterpret_cast<uint32_t*>(slots), total = running[0] = 0;
+      for (int64_t j = 1, last = ends[count]; j <= last; ++j) running[j] = total += f(slots[j]);
+      for (int64_t i = 0; i < count; ++i) add(i, running[ends[i + 1]] - running[ends[i]]);
+      for (const auto [i, run] : longs) {
+        uint32_t sum = 0;
+        const Offset first = run.first, last = first + run.size;
+#pragma omp simd reduction(+ : sum)
+        for (Offset slot = first; slot < last; ++slot) sum += f(slot);
+        add(i, sum);
+      }
+    }
   };
 
   Team(int worker, int64_t scratch_bytes)
@@ -42,8 +78,26 @@ class alignas(128) Team {
   void pace(int64_t work) { pacer_.step(work); }
   Cursor cursor() const { return {0}; }
 
+  // run_of(i) gives each of `count` runs, whose slots must fit an Id.
+  template <class F>
+  Runs runs(int64_t count, const F run_of) {
+    constexpr int kShort = 16;
+    if (std::ssize(ends_) <= count) ends_.resize(count + 1), slots_.resize(kShort * count + 1);
+    longs_.clear();
+    Id *slots = slots_.data(), *ends = ends_.data(), total = 0, places[kShort];
+    std::iota(places, places + kShort, 0);
+    const auto steps = Lanes<Id, kShort>::load(places);
+    for (int64_t i = 0; i < count; ++i) {
+      const Run run = run_of(i);
+      if (run.size > kShort) longs_.push_back({i, run});
+      (steps + static_cast<Id>(run.first)).store(slots + 1 + total);
+      ends[i + 1] = total += run.size > kShort ? 0 : run.size;
+    }
+    return {slots, ends, count, {longs_.data(), longs_.data() + longs_.size()}};
+  }
+
   // Sets the flag and says whether it was clear.
-  bool claim(int32_t* flag) const { return !*flag && (*flag = 1); }
+  bool claim(int32_t* flag) const { return !std::exchange(*flag, 1); }
 
   void raise_then_add(uint32_t* place, uint32_t floor, uint32_t amount) const {
     *place = larger(*place, floor) + amount;
@@ -79,6 +133,8 @@ class alignas(128) Team {
   int worker_;
   std::shared_ptr<char> scratch_;
   Pacer pacer_;
+  std::vector<Id> slots_, ends_;
+  std::vector<Runs::Long> longs_;
   std::vector<uint64_t> words_, summary_;
 };
 

@@ -3,7 +3,7 @@
 // All of a team's threads must reach sync(), sort(), settle(), cursor() and Cursor::size().
 #pragma once
 
-#include "core/portable.h"
+#include "core/rows.h"
 
 namespace relcore::gpu {
 
@@ -32,6 +32,33 @@ class Team {
       return seen;
     }
   };
+
+  // Runs of slots, each walked by one thread.
+  template <class F>
+  struct Runs {
+    F run;
+    int64_t count;
+
+    template <class Visit>
+    RELCORE_INLINE void for_each(const Visit visit) const {
+      sum_each([=](Offset slot) { return visit(slot), 0u; }, [](int64_t, uint32_t) {});
+    }
+
+    template <class Term, class Done>
+    RELCORE_INLINE void sum_each(const Term term, const Done done) const {
+      for (int64_t i = rank(); i < count; i += size()) {
+        const Run own = run(i);
+        uint32_t sum = 0;
+        for (Offset slot = own.first; slot < own.first + own.size; ++slot) sum += term(slot);
+        done(i, sum);
+      }
+    }
+  };
+
+  template <class F>
+  RELCORE_INLINE Runs<F> runs(int64_t count, const F run) const {
+    return {run, count};
+  }
 
   // `counter` lies in the block's shared memory.
   RELCORE_INLINE Team(char* scratch, int* counter) : scratch_(scratch), counter_(counter) {}

@@ -10,26 +10,23 @@
 
 namespace relcore {
 
-constexpr int kShortRow = 8;
-
-// Compares all pairs of two short rows, with no branch to mispredict. Neither may be empty.
-RELCORE_INLINE uint32_t common_in_short_rows(Span<const Id> a, Span<const Id> b) {
-  using Row = Lanes<Id, kShortRow>;
-  Id padded[kShortRow];
-  for (int i = 0; i < kShortRow; ++i) padded[i] = i < b.size() ? b[i] : -1;
-  const Row others = Row::load_unaligned(padded);
-  Row hits = Row::all(0);
-  for (int i = 0; i < kShortRow; ++i) {
-    // Past its end, `a` repeats its last entry, which marks no new lane.
-    const Id own = a[smaller<int64_t>(i, a.size() - 1)];
-    hits = Row::map([own](Row::Vector hit,
-                          Row::Vector other) -> Row::Vector { return hit | ((other == own) & 1); },
-                    hits, others);
-  }
-  hits.store(padded);
-  uint32_t count = 0;
-  for (const Id hit : padded) count += hit;
-  return count;
+// Compares all pairs of two rows of at most kWindow columns, with no branch to mispredict.
+RELCORE_INLINE uint32_t common_in_short_rows(const Rows& rows, int64_t u, int64_t v) {
+  Id own[kWindow];
+  rows.window(u, -1).store(own);
+  const Window others = rows.window(v, -2);
+  using Vector = Window::Vector;
+  using Unsigned = Register<uint32_t, Window::kPerRegister>::type;
+  const auto is_common = [&](Vector other) -> Vector {
+    Unsigned least[4];  // difference; four chains, so that none waits for another
+    RELCORE_UNROLL
+    for (int i = 0; i < kWindow; ++i) {
+      const Unsigned difference = same_bits<Unsigned>(other ^ own[i]);
+      least[i % 4] = i < 4 ? difference : smaller(least[i % 4], difference);
+    }
+    return (smaller(smaller(least[0], least[1]), smaller(least[2], least[3])) == 0) & 1;
+  };
+  return Window::map(is_common, others).sum();
 }
 
 // Without squares, it leaves the edges between two short rows to common_in_short_rows.
@@ -48,42 +45,36 @@ struct CountCycles {
   RELCORE_INLINE void operator()(int64_t u, Team& team) const {
     const Span<const Id> around = graph[u];
     const Id own = static_cast<Id>(around.size());
-    if (own < (kSquares ? 2 : kShortRow + 1)) return;
-    uint32_t* __restrict cell = reinterpret_cast<uint32_t*>(team.scratch());
+    if (own < (kSquares ? 2 : kWindow + 1)) return;
+    uint32_t* cell = reinterpret_cast<uint32_t*>(team.scratch());
     const uint32_t zero = cell[graph.num_rows];
-    const Id* __restrict degrees = degree;
-    const Id* __restrict columns = graph.columns;
-    const auto is_below = [=, top = static_cast<Id>(u)](Id w) {
+    const Id* columns = graph.columns;
+    const auto is_below = [own, degrees = degree, top = static_cast<Id>(u)](Id w) {
       return degrees[w] < own + (w < top);
     };
-    const auto share = tally.share(team);
     for (int64_t i = team.rank(); i < own; i += team.size()) cell[around[i]] = zero + 1;
     team.sync();
-    for (int64_t i = team.rank(); kSquares && i < own; i += team.size()) {
-      if (!is_below(around[i])) continue;
-      for (const Id w : graph[around[i]]) team.raise_then_add(cell + w, zero, 2);
+    // The second steps of the paths u-v-w, as one run of slots for each v.
+    const auto paths = team.runs(own, [=, offsets = graph.offsets](int64_t i) {
+      const Id v = around[i];
+      return Run{offsets[v], (offsets[v + 1] - offsets[v]) * is_below(v)};
+    });
+    if constexpr (kSquares) {
+      paths.for_each(
+          [=, &team](Offset slot) { team.raise_then_add(cell + columns[slot], zero, 2); });
+      team.sync();
     }
-    team.sync();
-    for (int64_t i = team.rank(); i < own; i += team.size()) {
-      if (!is_below(around[i])) continue;
-      uint32_t triangles = 0, squares = 0;
-      const uint32_t weight = square_weight;
-      const Offset begin = graph.offsets[around[i]], end = graph.offsets[around[i] + 1];
-#ifndef __CUDACC__
-#pragma omp simd reduction(+ : triangles, squares)
-#endif
-      for (Offset slot = begin; slot < end; ++slot) {
-        const uint32_t seen = cell[columns[slot]] - zero;
-        if constexpr (kSquares) {
-          const uint32_t closed = is_below(columns[slot]) ? seen / 2 - 1 : 0;
-          triangles += seen % 2, squares += closed;
-          share.add(slot, weight * closed);
-        } else {
-          triangles += seen == 1;
-        }
-      }
-      share.add(graph.offsets[u] + i, triangle_weight * triangles + weight * squares);
-    }
+    const auto share = tally.share(team);
+    paths.sum_each(
+        [=, of_triangle = triangle_weight, of_square = square_weight](Offset slot) {
+          const uint32_t seen = cell[columns[slot]] - zero;
+          if constexpr (!kSquares) return uint32_t{seen == 1};
+          const uint32_t squares = is_below(columns[slot]) ? of_square * (seen / 2 - 1) : 0;
+          share.add(slot, squares);
+          return of_triangle * (seen % 2) + squares;
+        },
+        [=, first = graph.offsets[u], factor = kSquares ? 1 : triangle_weight](
+            int64_t i, uint32_t cycles) { share.add(first + i, factor * cycles); });
     if (team.rank() == 0) cell[graph.num_rows] = zero + 2 * own + 2;
     team.pace(16 * own);
   }

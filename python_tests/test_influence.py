@@ -209,3 +209,9 @@ def test_bad_arguments():
     ):
         with pytest.raises(error):
             call()
+
+
+def test_a_power_with_more_entries_than_are_computed_while_counting(device):
+    found = relcore.influence(relcore.lift(nx.star_graph(2200), "none").to(device))
+    b = found.augmented
+    assert torch.equal(found.power(2).to_dense(), b @ b.to_dense())

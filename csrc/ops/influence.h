@@ -47,7 +47,8 @@ SparseResult build_rows(Call<B>& call, int64_t rows, int64_t n, int64_t grain, c
   call.for_each_team(
       rows, RowScratch::bytes(n),
       [=] RELCORE_HD(int64_t row, Team& team) {
-        fill(row, team, RowScratch(team.scratch(), n), column + starts[row], value + starts[row]);
+        fill(row, team, RowScratch(team.scratch(), n),
+             Span<Id>{column + starts[row], column + starts[row + 1]}, value + starts[row]);
       },
       grain);
   return {offsets.tensor, columns.tensor, values.tensor};
@@ -62,27 +63,64 @@ struct SumRows {
     return sum.pattern(team, scratch, row, false);
   }
   template <class Team>
-  RELCORE_INLINE void operator()(int64_t row, Team& team, const RowScratch& scratch, Id* columns,
-                                 double* values) const {
-    scratch.flush(team, sum.pattern(team, scratch, row, true), scratch.values, columns, values);
+  RELCORE_INLINE void operator()(int64_t row, Team& team, const RowScratch& scratch,
+                                 Span<Id> columns, double* values) const {
+    scratch.flush(team, sum.pattern(team, scratch, row, true), scratch.values, columns.first,
+                  values);
   }
 };
 
+// Counting a row takes nearly as long as computing it. So the first rows are computed at once, and
+// wait in a stash for their places; those that find it full are counted, and computed later.
 struct PowerRows {
   SparseMatrix matrix;
   const int64_t* sources;
   int64_t steps;
+  struct Stash {
+    int64_t capacity, *used;
+    Offset* places;  // of each row; the capacity if it is not there
+    Id* columns;
+    double* values;
+  } stash;
 
   template <class Team>
   RELCORE_INLINE int64_t operator()(int64_t i, Team& team, const RowScratch& scratch) const {
-    return count_reach(team, matrix, scratch, static_cast<Id>(sources[i]), steps);
+    const Id source = static_cast<Id>(sources[i]);
+    if (reserve(team, i, 0) == stash.capacity)
+      return count_reach(team, matrix, scratch, source, steps);
+    double* row;
+    const int64_t size = walk_from(team, matrix, scratch, source, steps, row);
+    const Offset place = reserve(team, i, size);
+    if (place < stash.capacity) {
+      scratch.flush(team, size, row, stash.columns + place, stash.values + place);
+    } else {
+      scratch.clear_values(team, size, row);
+    }
+    return size;
   }
+
   template <class Team>
-  RELCORE_INLINE void operator()(int64_t i, Team& team, const RowScratch& scratch, Id* columns,
+  RELCORE_INLINE void operator()(int64_t i, Team& team, const RowScratch& scratch, Span<Id> columns,
                                  double* values) const {
+    if (const Offset place = stash.places[i]; place < stash.capacity) {
+      for (int64_t j = team.rank(); j < columns.size(); j += team.size())
+        columns[j] = stash.columns[place + j], values[j] = stash.values[place + j];
+      return;
+    }
     double* row;
     const int64_t size = walk_from(team, matrix, scratch, static_cast<Id>(sources[i]), steps, row);
-    scratch.flush(team, size, row, columns, values);
+    scratch.flush(team, size, row, columns.first, values);
+  }
+
+  template <class Team>
+  RELCORE_INLINE Offset reserve(Team& team, int64_t i, int64_t size) const {
+    team.sync();
+    if (team.rank() == 0) {
+      const Offset place = atomic_add(stash.used, size);
+      stash.places[i] = place + size < stash.capacity ? place : stash.capacity;
+    }
+    team.sync();
+    return stash.places[i];
   }
 };
 
@@ -118,14 +156,23 @@ template <class B>
 SparseResult power_rows(Tensor offsets, Tensor columns, Tensor values, Tensor rows, int64_t t) {
   require_size(t, "t");
   Call<B> call(offsets);
-  // A few rows visit little of the matrix, so counting them checks just what it visits.
+  // A few rows visit little of the matrix, so they check just what they visit.
   const int64_t n = offsets.numel() - 1, entries = columns.numel();
   require_size(n, "the number of rows");
   const SparseMatrix matrix{{call.template input<Offset>(offsets, "offsets", {kAny}),
                              call.template input<Id>(columns, "columns", {kAny}), n, n, entries},
                             call.template input<double>(values, "values", {entries})};
-  const PowerRows power{matrix,
-                        call.template indices<int64_t>(rows, "rows", {kAny}, matrix.num_rows), t};
+  const int64_t* sources = call.template indices<int64_t>(rows, "rows", {kAny}, n);
+  constexpr double kMostStashed = 4e6;
+  const double wanted = smaller(kMostStashed, 1.0 * rows.numel() * n + 1);
+  const int64_t capacity = call.memory.allows(12 * wanted) ? static_cast<int64_t>(wanted) : 0;
+  const PowerRows power{
+      matrix,
+      sources,
+      t,
+      {capacity, call.keep(call.template filled<int64_t>({1}, 0)),
+       call.template temporary<Offset>(rows.numel()), call.template temporary<Id>(capacity),
+       call.template temporary<double>(capacity)}};
   return build_rows(call, rows.numel(), matrix.num_rows,
                     std::clamp<int64_t>(rows.numel() / 64, 1, 64), "A power",
                     "Ask for some of its rows with rows=", power, power);
@@ -153,7 +200,7 @@ Tensor power_entries(Tensor offsets, Tensor columns, Tensor values, Tensor rows,
           out[slot] = row[pairs.columns[slot]];
         }
         team.sync();
-        for (int64_t j = team.rank(); j < size; j += team.size()) row[scratch.list[j]] = 0;
+        scratch.clear_values(team, size, row);
         scratch.clear_flags(team, size);
       },
       4);

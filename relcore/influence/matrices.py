@@ -1,5 +1,6 @@
 """The influence matrices of Section 3 (Equations 5 to 7), and their powers."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from functools import cached_property
@@ -137,7 +138,7 @@ class InfluenceMatrices:
         return torch.empty_like(found).index_copy_(0, order.long(), found)
 
     def _finite(self, values: Tensor, t: int) -> Tensor:
-        if values.numel() and not bool(values.max().isfinite()):
+        if values.numel() and not math.isfinite(values.max()):
             raise OverflowError(
                 f"B to the power {t} overflows float64; pass scaled=True for (B / 2γ)ᵗ"
             )

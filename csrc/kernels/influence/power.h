@@ -1,8 +1,7 @@
 // One row of B^t, with no other row of any power formed.
 //
-// A breadth-first search lists the entities within t steps, which gives the row's size before any
-// arithmetic. The row is then pushed through B t times. Rows of B hold no column twice, so a team
-// can spread one of them without conflicts.
+// The row is pushed through B t times, while a breadth-first search lists the entities that it
+// reaches. Rows of B hold no column twice, so a team can spread one of them without conflicts.
 #pragma once
 
 #include "kernels/influence/row_sum.h"
@@ -12,25 +11,38 @@ namespace relcore {
 struct SparseMatrix : Rows {
   const double* values = nullptr;
 
-  struct Ignore {
-    RELCORE_INLINE void operator()(Id) const {}
-  };
-
-  // into += amount · row, with visit(column) for each entry.
-  template <class Team, class Visit = Ignore>
-  RELCORE_INLINE void spread(Team& team, int64_t row, double amount, double* __restrict into,
-                             Visit visit = {}) const {
+  // into += amount · row, for a row that has been explored.
+  template <class Team>
+  RELCORE_INLINE void spread(Team& team, int64_t row, double amount,
+                             double* __restrict into) const {
     const Id* __restrict where = columns;
     const double* __restrict what = values;
     for (Offset slot = offsets[row] + team.rank(), last = offsets[row + 1]; slot < last;
-         slot += team.size()) {
-      const Id column = where[slot];
-      into[column] += amount * what[slot];
-      visit(column);
-    }
+         slot += team.size())
+      into[where[slot]] += amount * what[slot];
     team.sync();
   }
 };
+
+// Lists the row's new columns, and calls visit(slot, column) for each entry. It trusts nothing in
+// the row, and notes a fault in the scratch.
+template <class Team, class Cursor, class Visit>
+RELCORE_INLINE void explore(Team& team, const Rows& matrix, const RowScratch& scratch,
+                            Cursor& cursor, int64_t row, Visit visit) {
+  const Offset first = matrix.offsets[row], last = matrix.offsets[row + 1];
+  bool is_sound = 0 <= first && first <= last && last <= matrix.num_slots;
+  const Id size = static_cast<Id>(matrix.num_columns);
+  Id before = -1;
+  for (Offset slot = first + team.rank(); is_sound && slot < last; slot += team.size()) {
+    const Id column = matrix.columns[slot];
+    if (team.size() > 1 && slot > first) before = larger(matrix.columns[slot - 1], -1);
+    is_sound = before < column && column < size;
+    if (!is_sound) break;
+    cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
+    visit(slot, before = column);
+  }
+  if (!is_sound) scratch.is_faulty() = true;
+}
 
 template <class Team>
 RELCORE_INLINE auto start_list(Team& team, const RowScratch& scratch, Id source) {
@@ -39,26 +51,15 @@ RELCORE_INLINE auto start_list(Team& team, const RowScratch& scratch, Id source)
   return cursor;
 }
 
-// Lists the entities within `steps` of the source and returns their number. It trusts nothing in
-// the matrix, and vouches for every row that walk_from will read.
+// Lists the entities within `steps` of the source and returns their number.
 template <class Team>
 RELCORE_INLINE int64_t count_reach(Team& team, const Rows matrix, const RowScratch scratch,
                                    Id source, int64_t steps) {
   auto cursor = start_list(team, scratch, source);
   int64_t searched = 0, reached = cursor.size();
   for (int64_t step = 0; step < steps && searched < reached; ++step, reached = cursor.size()) {
-    for (; searched < reached; ++searched) {
-      const Offset first = matrix.offsets[scratch.list[searched]],
-                   last = matrix.offsets[scratch.list[searched] + 1];
-      bool is_sound = 0 <= first && first <= last && last <= matrix.num_slots;
-      for (Offset slot = first + team.rank(); is_sound && slot < last; slot += team.size()) {
-        const Id column = matrix.columns[slot];
-        is_sound = column >= 0 && column < matrix.num_columns &&
-                   (slot + 1 == last || column < matrix.columns[slot + 1]);
-        if (is_sound) cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
-      }
-      if (!is_sound) scratch.is_faulty() = true;
-    }
+    for (; searched < reached; ++searched)
+      explore(team, matrix, scratch, cursor, scratch.list[searched], [](Offset, Id) {});
     team.pace(8 * reached);
   }
   return reached;
@@ -72,20 +73,26 @@ RELCORE_INLINE int64_t walk_from(Team& team, const SparseMatrix matrix, const Ro
   double *now = scratch.values, *next = scratch.spare;
   if (team.rank() == 0) now[source] = 1;
   int64_t searched = 0, reached = cursor.size();
-  for (int64_t step = 0; step < steps; ++step) {
+  for (int64_t step = 0; step < steps && !scratch.is_faulty(); ++step) {
+    team.sync();  // all have read that flag before any can set it
+    for (int64_t i = searched; i < reached && team.size() == 1; ++i) {
+      const uint64_t first = matrix.offsets[scratch.list[i]];
+      const uint64_t slot = smaller<uint64_t>(first, matrix.num_slots);
+      prefetch(matrix.columns + slot), prefetch(matrix.values + slot);
+    }
     for (int64_t i = 0; i < searched; ++i)
       matrix.spread(team, scratch.list[i], now[scratch.list[i]], next);
     for (; searched < reached; ++searched) {
-      matrix.spread(team, scratch.list[searched], now[scratch.list[searched]], next,
-                    [&](Id column) {
-                      cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
-                    });
+      const double amount = now[scratch.list[searched]];
+      explore(team, matrix, scratch, cursor, scratch.list[searched],
+              [=](Offset slot, Id column) { next[column] += amount * matrix.values[slot]; });
+      team.sync();
     }
     for (int64_t i = team.rank(); i < reached; i += team.size()) now[scratch.list[i]] = 0;
     double* const spent = now;
     now = next, next = spent;
     reached = cursor.size();
-    team.settle(scratch.list + searched, reached - searched);
+    if (step + 1 < steps) team.settle(scratch.list + searched, reached - searched);
     team.pace(8 * reached);
   }
   row = now;

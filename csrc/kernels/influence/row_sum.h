@@ -31,6 +31,11 @@ struct RowScratch {
     team.sync();
   }
 
+  template <class Team>
+  RELCORE_INLINE void clear_values(Team& team, int64_t count, double* row) const {
+    for (int64_t i = team.rank(); i < count; i += team.size()) row[list[i]] = 0;
+  }
+
   // Moves the listed entries of `from` out, in order of column.
   template <class Team>
   RELCORE_INLINE void flush(Team& team, int64_t count, double* from, Id* columns,

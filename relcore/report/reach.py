@@ -44,14 +44,10 @@ def sample_pairs(graph: Structure, entries: int, depth: int, seed: int) -> Verte
             distance = shortest_path(
                 adjacency[first:last, first:last], "D", unweighted=True, indices=own.numpy() - first
             )
-            row, sender = np.nonzero(distance)
-            parts.append(
-                (
-                    (own.numpy()[row]).astype(np.int32),
-                    (sender + first).astype(np.int32),
-                    distance[row, sender].astype(np.float32),
-                )
-            )
+            is_other = distance != 0
+            senders = np.broadcast_to(np.arange(first, last, dtype=np.int32), distance.shape)
+            receivers = own.int().numpy().repeat(last - first - 1)
+            parts.append((receivers, senders[is_other], distance[is_other].astype(np.float32)))
     return VertexPairs(*map(np.concatenate, zip(*parts)))
 
 

@@ -34,7 +34,8 @@ inline Tensor spectral_gap(Tensor offsets, Tensor neighbours, Tensor weight, Ten
         if (graph.size < 2 || !graph.join_components(0)) return;
         Vector x;
         gaps[task.number] =
-            1 - NormalisedAdjacency(graph, weights, call).second_eigenpair(lanczos, x, task.random);
+            1 -
+            NormalisedAdjacency(graph, weights, call).second_eigenvalue(lanczos, x, task.random);
       });
   return gaps.tensor;
 }

@@ -68,8 +68,8 @@ class NormalisedAdjacency {
     for (Id u = 0; u < graph_.size; ++u) x[u] -= share * root_[u];
   }
 
-  // Returns the second eigenvalue, and its vector in x.
-  double second_eigenpair(Lanczos& lanczos, Vector& x, Random& random) {
+  // Leaves the random start in x.
+  double second_eigenvalue(Lanczos& lanczos, Vector& x, Random& random) {
     x.resize(graph_.size);
     for (double& value : x) value = random.uniform() - 0.5;
     const int64_t affordable = larger<int64_t>(
@@ -101,7 +101,8 @@ class Fosr {
     const auto is_done = [&] { return std::ssize(graph.steps) >= budget || graph.is_complete(); };
     if (is_done()) return;
     NormalisedAdjacency matrix(graph, weights, loops);
-    matrix.second_eigenpair(lanczos_, x_, random);
+    matrix.second_eigenvalue(lanczos_, x_, random);
+    lanczos_.find_vector(matrix, x_);
     y_.resize(graph.size), damping_.resize(graph.size);
     const auto damp = [&](Id u) { damping_[u] = 1 / std::sqrt(1 + matrix.degree[u]); };
     for (Id u = 0; u < graph.size; ++u) damp(u);

@@ -29,11 +29,11 @@ inline double normalise(Vector& a) {
 
 class Lanczos {
  public:
-  // x is the start, and becomes the eigenvector. matrix.apply(in, out) multiplies, and
-  // matrix.deflate(v) projects onto the subspace of interest.
+  // The eigenvalue, from the start x. matrix.apply(in, out) multiplies, and matrix.deflate(v)
+  // projects onto the subspace of interest.
   template <class Matrix>
-  double solve(Matrix& matrix, Vector& x, int64_t max_steps) {
-    const int64_t n = std::ssize(x), most_kept = kBasisNumbers / n;
+  double solve(Matrix& matrix, const Vector& x, int64_t max_steps) {
+    const int64_t most_kept = kBasisNumbers / std::ssize(x);
     diagonal_.clear(), off_.clear(), basis_.clear();
     double value = 0;
     restart(matrix, x);
@@ -47,7 +47,14 @@ class Lanczos {
       if (must_stop || beta * std::abs(weights_.back()) < kTolerance) break;
       next_check += larger<int64_t>(6, k / 8);
     }
-    const bool is_kept = std::ssize(weights_) <= most_kept;
+    return value;
+  }
+
+  // After solve(), turns its start into the eigenvector.
+  template <class Matrix>
+  void find_vector(Matrix& matrix, Vector& x) {
+    const int64_t n = std::ssize(x);
+    const bool is_kept = std::ssize(weights_) <= kBasisNumbers / n;
     if (!is_kept) restart(matrix, x);
     std::fill(x.begin(), x.end(), 0);
     for (int64_t k = 0; k < std::ssize(weights_); ++k) {
@@ -56,7 +63,6 @@ class Lanczos {
       if (!is_kept) advance(matrix, k ? off_[k - 1] : 0);
     }
     normalise(x);
-    return value;
   }
 
  private:

@@ -208,3 +208,10 @@ def test_help_does_not_import_torch():
     )
     assert "--num-edges" in done.stdout
     assert "torch" not in done.stderr
+
+
+def test_a_saved_structure_is_not_said_to_have_the_default_lift(tmp_path, capsys):
+    graphs = [nx.Graph(nx.cycle_graph(4 + i % 2).edges, y=i % 2) for i in range(10)]
+    relcore.lift(graphs, "ring").save(tmp_path / "a.relcore")
+    assert main(["run", str(tmp_path / "a.relcore"), "--trials", "1", "--epochs", "1"]) == 0
+    assert "lift      given: 100 entities" in capsys.readouterr().out

@@ -30,7 +30,7 @@ def _summary(result: Result) -> str:
         [
             f"data      {result.data}: {len(s):,} graph{'s' * (len(s) != 1)}, "
             f"{s.num_vertices:,} vertices",
-            f"lift      {settings.lift}: {s.num_entities:,} entities ({seconds['lift']:.2f} s)",
+            f"lift      {result.lift}: {s.num_entities:,} entities ({seconds['lift']:.2f} s)",
             f"rewiring  {rewiring}",
             f"tuples    {tuples}",
             f"model     {settings.model}, {settings.layers} layers of {settings.hidden}, on "

@@ -25,6 +25,7 @@ class Result:
     trials: list[Trial]
     models: list[nn.Module]
     seconds: dict[str, float]
+    lift: str = ""  # "given" if the data was a structure already
 
     @property
     def test(self) -> Estimate:
@@ -108,4 +109,5 @@ def run(
         [t for t, _ in finished],
         [m for _, m in finished],
         seconds,
+        "given" if isinstance(dataset.graphs, Structure) else settings.lift,
     )

@@ -24,6 +24,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("group(Tensor keys, SymInt num_keys) -> " TWO);
   m.def("transpose(Tensor offsets, Tensor columns, SymInt num_columns) -> " TWO);
   m.def("list_tuples(" INCIDENCE ") -> Tensor");
+  m.def("list_entries(Tensor offsets, Tensor columns) -> Tensor");
   m.def("list_pairs(" INCIDENCE ") -> " TWO);
   m.def(
       "slice_graphs(Tensor[] arrays, int[] spans, int[] targets, Tensor extents, Tensor selection) "

@@ -45,6 +45,7 @@ def op_samples(device="cpu"):
         "group": (index[0], 12),
         "transpose": (*graph, 12),
         "list_tuples": incidence,
+        "list_entries": graph,
         "list_pairs": incidence,
         "slice_graphs": (
             [*incidence[:2], numbers(n, 2)],

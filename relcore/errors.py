@@ -57,3 +57,10 @@ def check_range(name: str, indices: Tensor, bound: int) -> None:
         low, high = map(int, torch.aminmax(indices))
         if low < 0 or high >= bound:
             raise IndexError(f"{name} must lie in [0, {bound}), got {low if low < 0 else high}")
+
+
+def check_within_graphs(name: str, index: Tensor, batch: Tensor) -> None:
+    """Each column of `index`, which is in range, must stay in one graph."""
+    first, *others = (batch.index_select(0, row) for row in index)
+    if not all(torch.equal(first, other) for other in others):
+        raise ValueError(f"{name} joins two graphs")

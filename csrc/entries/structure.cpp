@@ -10,6 +10,7 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_OP(m, group);
   RELCORE_OP(m, transpose);
   RELCORE_OP(m, list_tuples);
+  RELCORE_OP(m, list_entries);
   RELCORE_OP(m, list_pairs);
   RELCORE_OP(m, slice_graphs);
   RELCORE_OP(m, lift_triangles);

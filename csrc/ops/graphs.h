@@ -100,8 +100,21 @@ Tensor edge_sources(Tensor edge_index, Tensor ptr, MaybeTensor edge_ptr, Tensor 
   const Graph graph = call.graph(offsets, neighbours);
   const Id* ends = packed_ends(call, edge_index, ptr, edge_ptr, graph.num_rows);
   const int64_t count = edge_index.size(1);
-  const auto first = call.template filled<int64_t>({graph.num_edges}, count);
+  const auto first = call.template empty<int64_t>({graph.num_edges});
   int64_t* out = first.data;
+  const auto is_moved = [=] RELCORE_HD(int64_t e) {
+    const Id u = ends[e];
+    return (graph.columns[e] != ends[count + e]) | (e < graph.offsets[u]) |
+           (e >= graph.offsets[u + 1]);
+  };
+  if (count == graph.num_slots && !call.any(count, is_moved)) {  // as in PyG's data sets
+    call.for_each_in_segments(
+        graph.first_edge, graph.num_rows, graph.num_edges,
+        [=] RELCORE_HD(int64_t u, Offset edge) { out[edge] = graph.slot_of(u, edge); });
+    return first.tensor;
+  }
+  call.for_each(
+      graph.num_edges, [=] RELCORE_HD(int64_t edge) { out[edge] = count; }, call.kTrivial);
   call.for_each(count, [=] RELCORE_HD(int64_t e) {
     const Id u = smaller(ends[e], ends[count + e]), v = larger(ends[e], ends[count + e]);
     const Offset slot = graph.find(u, v);

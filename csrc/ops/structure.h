@@ -38,6 +38,21 @@ std::tuple<Tensor, Tensor> transpose(Tensor offsets, Tensor columns, int64_t num
   return transposed(call, call.rows(offsets, columns, num_columns));
 }
 
+template <class B>
+Tensor list_entries(Tensor offsets, Tensor columns) {
+  Call<B> call(offsets, Checks::kWithoutWaiting);
+  const Rows rows = call.rows(offsets, columns, kMaxId);
+  const auto index = call.template empty<int64_t>({2, rows.num_slots});
+  int64_t* out = index.data;
+  call.for_each_in_segments(
+      rows.offsets, rows.num_rows, rows.num_slots,
+      [=] RELCORE_HD(int64_t row, Offset slot) {
+        out[slot] = row, out[rows.num_slots + slot] = rows.columns[slot];
+      },
+      1 << 14);
+  return index.tensor;
+}
+
 // Where each incidence's tuples start, after checking that `tuple_bytes` for each can be had.
 template <class B>
 const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_bytes,

@@ -15,6 +15,24 @@ def below_autograd(name: str, *arguments: Any) -> Any:
         return getattr(ops, name)(*arguments)
 
 
+def applied(function: Any, *arguments: Any) -> Any:
+    """`function.apply`, without its slow search for torch.func's wrappers, which are refused."""
+    if torch.compiler.is_compiling():
+        return function.apply(*arguments)
+    refuse_functorch()
+    return super(torch.autograd.Function, function).apply(*arguments)
+
+
+def needs_autograd(x: torch.Tensor) -> bool:
+    """Forward mode and torch.func do too, if only to be refused."""
+    return (
+        torch.compiler.is_compiling()
+        or (x.requires_grad and torch.is_grad_enabled())
+        or torch.autograd.forward_ad._current_level >= 0
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
 def refuse_functorch() -> None:
     if not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active():
         raise NotImplementedError(

@@ -12,10 +12,10 @@ from relcore._ops.progress import poll
 from relcore.errors import SizeLimitError
 
 PORTABLE_OPS = [
-    "simple_graph", "edge_sources", "group", "transpose", "list_tuples", "list_pairs",
-    "slice_graphs", "lift_triangles", "linear_sum", "shared_sum", "shared_sum_backward",
-    "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows", "power_entries",
-    "extended_forman", "forman_curvature",
+    "simple_graph", "edge_sources", "group", "transpose", "list_entries", "list_tuples",
+    "list_pairs", "slice_graphs", "lift_triangles", "linear_sum", "shared_sum",
+    "shared_sum_backward", "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows",
+    "power_entries", "extended_forman", "forman_curvature",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",

@@ -103,6 +103,7 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "group": lambda keys, n: _new(keys, (I64, n + 1), (I32, keys.shape[0])),
     "transpose": lambda offsets, columns, n: _new(offsets, (I64, n + 1), (I32, columns.shape[0])),
     "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
+    "list_entries": lambda offsets, columns: _new(offsets, (I64, 2, columns.shape[0])),
     "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
     "slice_graphs": _slices,
     "refine_colours": lambda keys, *_: _new(keys[0], (I32, keys[0].shape[0]), (I32, _unknown())),

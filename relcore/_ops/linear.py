@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from relcore._ops.autograd import below_autograd, refuse_functorch
+from relcore._ops.autograd import applied, below_autograd, needs_autograd, refuse_functorch
 from relcore._ops.calls import ops
 from relcore._ops.nonlinear import tuple_reduce
 from relcore._ops.rows import Rows, Term, term_lists
@@ -125,12 +125,11 @@ def linear_sums(sums: Sequence[Sequence[Product]]) -> Sequence[Tensor]:
         [(term, place(x), -1 if e is None else place(e)) for term, x, e in products]
         for products in sums
     ]
-    return _LinearSums.apply(plan, *tensors) if plan else ()
+    return applied(_LinearSums, plan, *tensors) if plan else ()
 
 
 def linear_sum(products: Sequence[Product]) -> Tensor:
     term, x, epsilon = products[0]
     if len(products) > 1 or epsilon is not None or _learns(term):
         return linear_sums([products])[0]
-    refuse_functorch()
-    return _OneProduct.apply(term, x)
+    return applied(_OneProduct, term, x) if needs_autograd(x) else _compute(products)

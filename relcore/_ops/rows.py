@@ -28,7 +28,7 @@ class Rows(NamedTuple):
 
     def entries(self) -> Tensor:
         """The row and the column of each slot, as `[2, slots]` int64."""
-        return torch.stack([self.row_of_slots(), self.columns.long()])
+        return ops.list_entries(*self)
 
     def transpose(self, num_columns: int) -> "Rows":
         return Rows(*ops.transpose(self.offsets, self.columns, num_columns))

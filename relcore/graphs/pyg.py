@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import offsets_of, ops
-from relcore.errors import as_indices, as_tensor, check_range
+from relcore.errors import as_indices, as_tensor, check_range, check_within_graphs
 from relcore.graphs.edge_lists import EdgeLists
 
 _BOOKKEEPING = ("batch", "ptr", "face", "num_nodes")
@@ -101,8 +101,7 @@ def from_data(data: Any) -> EdgeLists:
         batch = store["batch"]
         out = EdgeLists(index, store["ptr"], batch.shape[0])
         check_range("edge_index", index, out.num_vertices)
-        if not torch.equal(batch[index[0]], batch[index[1]]):
-            raise ValueError("edge_index joins two graphs of the batch")
+        check_within_graphs("edge_index", index, batch)
     else:
         out = EdgeLists.single(index, _count_vertices(store, index))
     _file_attributes(out, store)

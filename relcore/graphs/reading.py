@@ -75,9 +75,8 @@ class Graphs(NamedTuple):
     def on_edges(self, values: Tensor) -> Tensor:
         """Values of the given edges, for the edges u < v in order. Of repeats, the first counts."""
         given = self.given
-        return values[
-            ops.edge_sources(given.edge_index, given.ptr, given.edge_ptr, *self.adjacency)
-        ]
+        sources = ops.edge_sources(given.edge_index, given.ptr, given.edge_ptr, *self.adjacency)
+        return values.index_select(0, sources)
 
 
 def read_graphs(graphs: Any, num_nodes: Any = None, edge_key: str = "edge_attr") -> Graphs:

@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from relcore._ops import ops
+from relcore._ops.autograd import applied
 from relcore._ops.dense import ADDED, RELU_FIRST, DenseStage, Source, StageSettings
 from relcore.structure import Structure
 
@@ -64,7 +65,8 @@ def dimension_groups(s: Structure, num_dims: int) -> Groups | None:
 
     def compute() -> Groups:
         dim = s.dim.clamp(max=num_dims - 1)
-        return Groups(dim, *ops.group(dim.int(), num_dims), s.copies)
+        offsets, rows = ops.group(dim.int(), num_dims)
+        return Groups(dim, offsets, rows, s.copies)
 
     return s.cached(("dimension_groups", num_dims), compute)
 
@@ -91,7 +93,7 @@ def _fused_stage(
     settings = StageSettings(
         flags, reach, bias_scale, relu, offsets, rows, running, training, _MOMENTUM, _EPS, copies
     )
-    return DenseStage.apply(settings, *parameters, *raw, *affine, *epsilon)
+    return applied(DenseStage, settings, *parameters, *raw, *affine, *epsilon)
 
 
 def value_of(source: Source, groups: Groups | None = None) -> Tensor:

@@ -71,7 +71,7 @@ class _ColourRelation(Relation):
         self._size, self._cache = counts.shape[0], {("counts", counts.dtype): counts}
 
     @property
-    def _index(self) -> Tensor:  # type: ignore[override]
+    def _index(self) -> Tensor:
         return self.tuples().long()
 
     @property

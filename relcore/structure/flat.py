@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import Rows, offsets_of
-from relcore.errors import check_choice, check_range
+from relcore.errors import check_choice, check_range, check_within_graphs
 from relcore.structure.incidence import (
     COMPLEX_RELATIONS,
     Incidence,
@@ -85,11 +85,6 @@ def _offsets(name: str, sizes: Tensor, rows: int) -> Tensor:
     return offsets_of(sizes.long())
 
 
-def _check_graphs(name: str, s: Structure, receivers: Tensor, others: Tensor) -> None:
-    if len(s) > 1 and not bool((s.batch[others] == s.batch[receivers]).all()):
-        raise ValueError(f"{name} joins entities of two graphs")
-
-
 def unflatten(flat: Flat) -> Structure:
     """Checks everything, since the tensors may come from a file."""
     description, tensors = flat
@@ -109,11 +104,12 @@ def unflatten(flat: Flat) -> Structure:
         faces = Rows(_offsets("face_count", tensors["face_count"], n), tensors["face_index"].int())
         s.incidence = Incidence(faces, faces.transpose(n))
         if graphs > 1:
-            _check_graphs("face_index", s, faces.row_of_slots(), faces.columns)
+            check_within_graphs("face_index", faces.entries(), s.batch)
     if "cell_size" in tensors:
         offsets = _offsets("cell_size", tensors["cell_size"], n)
         vertices = _with_rows("cell_vertices", tensors["cell_vertices"], int(offsets[-1])).int()
-        vertices = vertices + vertex_ptr[:-1].int().repeat_interleave(offsets[ptr].diff())
+        if graphs > 1:
+            vertices = vertices + vertex_ptr[:-1].int().repeat_interleave(offsets[ptr].diff())
         check_range("cell_vertices", vertices, s.num_vertices)
         s.cell_rows = Rows(offsets, vertices)
     for number, (name, kind) in enumerate(description["relations"]):
@@ -131,7 +127,8 @@ def unflatten(flat: Flat) -> Structure:
             if kind == "symmetric"
             else Relation(index, weight).sized(n)
         )
-        _check_graphs(f"relation {name!r}", s, index[0], index)
+        if graphs > 1:
+            check_within_graphs(f"relation {name!r}", index, s.batch)
     for prefix, table, rows in (
         (VERTEX, s.vertex_data, s.num_vertices),
         (GRAPH, s.graph_data, graphs),

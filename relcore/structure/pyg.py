@@ -42,7 +42,9 @@ def _to_data(s: Structure) -> Any:
     fields = {
         f"{name}_index": i for name, i in zip(s.relations, indices) if i.shape[0] != 2
     } | fields
-    pairs = [index.expand(2, -1) if index.shape[0] < 3 else index[:2] for index in indices]
+    pairs = [
+        i if i.shape[0] == 2 else i[:2] if i.shape[0] > 2 else i.expand(2, -1) for i in indices
+    ]
     sizes = [index.shape[1] for index in indices]
     # PyG sends from row 0 to row 1.
     fields["edge_index"] = torch.cat(pairs or [s.ptr.new_zeros(2, 0)], dim=1).flip(0)

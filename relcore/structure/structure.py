@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import Rows
-from relcore.errors import as_indices, as_tensor, check_integer
+from relcore.errors import as_indices, as_tensor, check_integer, check_within_graphs
 from relcore.graphs import Labels
 from relcore.structure.caching import Caching
 from relcore.structure.incidence import Incidence
@@ -82,8 +82,7 @@ class Structure(Caching):
         self._start(bounds, size, bounds, size)
         self.relations = {name: relation.resized(size) for name, relation in relations.items()}
         for name, relation in self.relations.items() if len(self) > 1 else ():
-            if not bool((self.batch[relation.index] == self.batch[relation.index[0]]).all()):
-                raise ValueError(f"relation {name!r} joins entities of two graphs")
+            check_within_graphs(f"relation {name!r}", relation.index, self.batch)
         if x is not None and (x.ndim == 0 or x.shape[0] != size):
             raise ValueError(
                 f"x must have a row for each of {size} entities, got shape {list(x.shape)}"

@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
-from itertools import chain
+from collections import defaultdict
+from itertools import chain, count
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from relcore.data.tables import Table, TextFormat, is_number, read_table
+from relcore.data.tables import Row, Table, TextFormat, is_number, read_table
 from relcore.graphs import EdgeLists
 
 _END = r"(node|vertex|id|name|label)*"
@@ -18,7 +20,7 @@ _TARGET = re.compile(
 )
 
 
-def _named_columns(row: list[str]) -> tuple[int, int] | None:
+def _named_columns(row: Row) -> tuple[int, int] | None:
     names = [re.sub(r"[\W_]", "", name.lower()) for name in row]
     found = [
         [i for i, name in enumerate(names) if pattern.fullmatch(name)]
@@ -64,16 +66,31 @@ def _has_header(path: Path, table: Table) -> bool:
     )
 
 
-def _number_labels(ends: list[str]) -> tuple[list[str], dict[str, int]]:
+def _ends(path: Path, rows: list[Row], numbers: list[int], u: int, v: int) -> list[str]:
+    """Each row's two vertices, in turn."""
+    is_wide = min(map(len, rows)) > max(u, v)
+    ends = list(chain.from_iterable(map(itemgetter(u, v), rows))) if is_wide else [""]
+    if all(ends):
+        return ends
+    number = next(
+        n for n, row in zip(numbers, rows) if len(row) <= max(u, v) or not (row[u] and row[v])
+    )
+    raise ValueError(f"{path}, line {number}: an edge needs two vertices, and one is empty")
+
+
+def _numbered(names: list[str]) -> tuple[list[str], np.ndarray]:
+    numbers = defaultdict[str, int](count().__next__)
+    index = np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+    return list(numbers), index
+
+
+def _number_labels(ends: list[str]) -> tuple[list[str], np.ndarray]:
     """Spellings that differ only in how an accent is encoded are one vertex, named by the first."""
-    labels: list[str] = []
-    numbers: dict[str, int] = {}
-    vertex = {}
-    for label in dict.fromkeys(ends):
-        vertex[label] = numbers.setdefault(unicodedata.normalize("NFC", label), len(labels))
-        if vertex[label] == len(labels):
-            labels.append(label)
-    return labels, vertex
+    spellings, index = _numbered(ends)
+    if unicodedata.is_normalized("NFC", "\n".join(spellings)):
+        return spellings, index
+    vertex = _numbered([unicodedata.normalize("NFC", each) for each in spellings])[1]
+    return [spellings[i] for i in np.unique(vertex, return_index=True)[1]], vertex[index]
 
 
 def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
@@ -106,9 +123,7 @@ def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
     if not rows:
         raise ValueError(f"{path} holds no edges")
     u, v = columns
-    for number, row in zip(numbers, rows):
-        if len(row) <= max(u, v) or not row[u] or not row[v]:
-            raise ValueError(f"{path}, line {number}: an edge needs two vertices, and one is empty")
+    ends = _ends(path, rows, numbers, u, v)
     if (
         late := next((n for n, row in zip(numbers[1:5], rows[1:5]) if _named_columns(row)), None)
     ) and form.header is None:
@@ -116,15 +131,13 @@ def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
             f"{path}, line {late}: this looks like a header. Remove the lines above it, or "
             "pass --no-header"
         )
-    ends = [end for row in rows for end in (row[u], row[v])]
     for whole, floating in ((ends[::2], ends[1::2]), (ends[1::2], ends[::2])):
-        if all(map(str.isdigit, whole)) and all(re.fullmatch(r"\d+\.0", end) for end in floating):
+        if all(re.fullmatch(r"\d+\.0", end) for end in floating) and all(map(str.isdigit, whole)):
             raise ValueError(
                 f"{path}: one column has whole numbers and the other numbers like {floating[0]}. "
                 "Labels are text, so they would never match; save both columns as integers"
             )
-    labels, vertex = _number_labels(ends)
-    index = np.fromiter(map(vertex.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2).T
-    graph = EdgeLists.single(torch.from_numpy(index), len(labels))
+    labels, index = _number_labels(ends)
+    graph = EdgeLists.single(torch.from_numpy(index.reshape(-1, 2).T), len(labels))
     graph.labels = [labels]
     return graph

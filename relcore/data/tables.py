@@ -7,6 +7,7 @@ import lzma
 import re
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain, compress, count, repeat
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -25,10 +26,14 @@ class TextFormat(NamedTuple):
     encoding: str = "utf-8-sig"
 
 
+# The garbage collector soon stops tracking a tuple of text, but would scan each list many times.
+Row = tuple[str, ...]
+
+
 class Table(NamedTuple):
-    rows: list[list[str]]
+    rows: list[Row]
     line_numbers: list[int]
-    unclear_comments: list[tuple[int, list[str]]]  # lines such as "#a,#b", which could be rows
+    unclear_comments: list[tuple[int, Row]]  # lines such as "#a,#b", which could be rows
 
 
 def is_number(text: str) -> bool:
@@ -57,17 +62,31 @@ def _read_text(path: Path, encoding: str) -> str:
     return text
 
 
-def _split(lines: list[str], delimiter: str) -> list[list[str]]:
+def _lines(text: str, marks: Row) -> tuple[list[int], list[str], list[tuple[int, str]]]:
+    """The numbers of the lines that hold rows, those lines, and the numbered comments."""
+    lines = text.split("\n")
+    contents = list(map(str.strip, lines, repeat(' \t,;"')))
+    comments = []
+    if any(mark in text for mark in marks):
+        is_marked = map(str.startswith, map(str.lstrip, lines), repeat(marks))
+        comments = [
+            (n, lines[n - 1].lstrip()) for n in compress(count(1), is_marked) if contents[n - 1]
+        ]
+    for number, _ in comments:
+        contents[number - 1] = ""
+    return list(compress(count(1), contents)), list(compress(lines, contents)), comments
+
+
+def _split(lines: list[str], delimiter: str) -> list[Row]:
     if delimiter == " ":
-        # networkx ends each line with the edge's attributes, as a dictionary.
-        lines = [line.partition(" {")[0] if line.endswith("}") else line for line in lines]
-        if not any('"' in line for line in lines):
-            return [line.split() for line in lines]
+        if "}" in "".join(lines):  # networkx ends each line with the edge's attributes
+            lines = [line.partition(" {")[0] if line.endswith("}") else line for line in lines]
+        if '"' not in "".join(lines):
+            return list(map(tuple, map(str.split, lines)))
         lines = [line.replace("\t", " ").strip() for line in lines]
-    return [
-        [field.strip() for field in row]
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    ]
+    rows = list(map(tuple, csv.reader(lines, delimiter=delimiter, skipinitialspace=True)))
+    fields = "".join(chain.from_iterable(rows))
+    return rows if fields.split() == [fields] else [tuple(map(str.strip, row)) for row in rows]
 
 
 def _find_delimiter(lines: list[str]) -> str:
@@ -75,12 +94,12 @@ def _find_delimiter(lines: list[str]) -> str:
     if all(re.fullmatch(r"[^\s,;]+ +[^\s,;]+ +(-?\d+,\d+|\{.*\}|\d+)", line) for line in sample):
         return " "  # any commas are in the third column
     # The one that splits most lines; on a tie, the one least likely to be part of a name.
-    return max(
-        _DELIMITERS, key=lambda delimiter: sum(len(row) > 1 for row in _split(sample, delimiter))
-    )
+    text = "".join(sample)
+    possible = [each for each in _DELIMITERS if each in text or each in "\t "]
+    return max(possible, key=lambda each: sum(len(row) > 1 for row in _split(sample, each)))
 
 
-def _is_harmless(row: list[str], width: int, delimiter: str) -> bool:
+def _is_harmless(row: Row, width: int, delimiter: str) -> bool:
     """Whether a row of unusual length still has its names in one piece."""
     return all(map(is_number, row[2:])) if delimiter == " " else not any(row[width:])
 
@@ -88,21 +107,12 @@ def _is_harmless(row: list[str], width: int, delimiter: str) -> bool:
 def read_table(path: Path, form: TextFormat) -> Table:
     """Rows of equal length, without comments and empty rows."""
     marks = ("#", "%") if form.comment is None else (form.comment,) if form.comment else ()
-    numbered = [
-        (n, line)
-        for n, line in enumerate(_read_text(path, form.encoding).split("\n"), 1)
-        if line.strip(' \t,;"')
-    ]
-    comments = [(n, line.lstrip()) for n, line in numbered if line.lstrip().startswith(marks)]
-    if comments:
-        skipped = {n for n, _ in comments}
-        numbered = [(n, line) for n, line in numbered if n not in skipped]
+    numbers, lines, comments = _lines(_read_text(path, form.encoding), marks)
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(form.delimiter or "", form.delimiter)
-    if numbered and re.fullmatch(r"sep=.", numbered[0][1]):  # Excel's own hint
-        delimiter = numbered.pop(0)[1][-1]
+    if lines and re.fullmatch(r"sep=.", lines[0]):  # Excel's own hint
+        delimiter, numbers, lines = lines[0][-1], numbers[1:], lines[1:]
     if delimiter is not None and len(delimiter) != 1:
         raise ValueError(f"--delimiter must be one character, 'tab' or 'space', got {delimiter!r}")
-    numbers, lines = [n for n, _ in numbered], [line for _, line in numbered]
     try:
         delimiter = delimiter or _find_delimiter(lines or [line for _, line in comments])
         rows = _split(lines, delimiter)
@@ -113,11 +123,15 @@ def read_table(path: Path, form: TextFormat) -> Table:
         ]
     except csv.Error as error:
         raise ValueError(f"{path} is not a table: {error}") from None
-    if len(rows) != len(lines) or (delimiter == " " and any(line.count('"') % 2 for line in lines)):
-        broken = next((n for n, line in numbered if line.count('"') % 2), numbers[0])
-        raise ValueError(f"{path}, line {broken}: a quotation mark is not closed on its line")
-    width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 2
-    for number, row in zip(numbers, rows):
+    quoted = zip(numbers, lines) if '"' in "".join(lines) else ()
+    unclosed = next((n for n, line in quoted if line.count('"') % 2), None)
+    if len(rows) != len(lines) or (delimiter == " " and unclosed):
+        raise ValueError(
+            f"{path}, line {unclosed or numbers[0]}: a quotation mark is not closed on its line"
+        )
+    widths = Counter(map(len, rows))
+    width = widths.most_common(1)[0][0] if rows else 2
+    for number, row in zip(numbers, rows) if len(widths) > 1 or width < 2 else ():
         if len(row) < 2 or (
             len(row) != width and not _is_harmless(row, max(width, len(rows[0])), delimiter)
         ):

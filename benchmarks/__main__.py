@@ -35,6 +35,13 @@ def main() -> None:
         "--compile", action="store_true", help="training: also time PyG under torch.compile"
     )
     parser.add_argument("--memory", action="store_true", help="training: also measure peak memory")
+    parser.add_argument("--seed", type=int, default=0, help="interfaces: of the first graph")
+    parser.add_argument(
+        "--commands",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="interfaces: also time the command line",
+    )
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     torch.set_num_threads(options.threads)

@@ -1,9 +1,6 @@
-"""Every feature through every interface, on generated graphs, with the widest gaps first."""
+"""Each public feature, with its interfaces and its fastest peer."""
 
-import subprocess
-import sys
-import tempfile
-from argparse import Namespace
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,24 +8,25 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 import torch
-from torch_geometric.data import Batch
-from torch_geometric.utils import from_networkx
+from torch_geometric.data import Batch, Data
+from torch_geometric.loader import DataLoader
+from torch_geometric.utils import from_networkx, from_scipy_sparse_matrix
 
 import relcore
 from benchmarks import aggregation, training
 from benchmarks.baselines import python_lift
 from benchmarks.curvature import networkit_counts, orcut_curvature
-from benchmarks.harness import Table, best_time, duration, megabytes, peak_memory, ratio
 from benchmarks.influence import as_scipy, scipy_forman, scipy_rows
-from benchmarks.inputs import FAMILIES, generated, simple_edges
+from benchmarks.inputs import simple_edges
 from benchmarks.lifting import gudhi_cliques
 from benchmarks.rewiring import dense_fosr_of
 from relcore.curvature import CURVATURES
+from relcore.data import load_dataset
 from relcore.graphs import read_graphs
-from relcore.report import diagnose
+from relcore.report import diagnose, write_report
+from relcore.structure import collapse
+from relcore.transforms import Lift, Prune, Rewire
 
-SIZES = {"one small": (1, 40), "many small": (256, 40), "one large": (1, 100_000)}  # graphs, edges
-_BUDGET = 0.03
 ops = torch.ops.relcore
 Work = Callable[[], Any]
 
@@ -41,187 +39,156 @@ class Feature(NamedTuple):
     target: float = 2
 
 
-def _features(graphs: list, folder: Path) -> Iterator[Feature]:
-    data = graphs[0] if len(graphs) == 1 else Batch.from_data_list(graphs)
-    (edges, size), (adjacency, given) = simple_edges(data), read_graphs(data)
-    s, network = relcore.lift(data, "clique"), nx.Graph(edges.T.tolist())
-    is_large = size > 1000 * len(graphs)
+class Case:
+    """Some graphs, in each form that a side wants ready made."""
 
-    def each(transform: Callable) -> Work:
-        return lambda: [transform(graph) for graph in graphs]
+    def __init__(self, graphs: list[Data], folder: Path) -> None:
+        self.graphs, self.folder = graphs, folder
+        self.data = graphs[0] if len(graphs) == 1 else Batch.from_data_list(graphs)
+        self.edges, self.size = simple_edges(self.data)
+        self.adjacency, given = read_graphs(self.data)
+        self.ptr, self.s = given.ptr, relcore.lift(self.data, "clique")
+        self.network = nx.Graph(self.edges.T.tolist())
+        self.is_large = self.size > 1000 * len(graphs)
+        self.edge_list = folder / "edges.txt"
+        np.savetxt(self.edge_list, self.edges.T, "%d")
 
-    Lift, Rewire = relcore.transforms.Lift, relcore.transforms.Rewire
+    def each(self, transform: Callable[[Data], Any]) -> Work:
+        return lambda: [transform(graph) for graph in self.graphs]
+
+
+def lifting(c: Case) -> Iterator[Feature]:
     cliques = {
-        "op": lambda: ops.lift_triangles(*adjacency, given.ptr, 2),
-        "Python": lambda: relcore.lift(data, "clique", features=None),
+        "op": lambda: ops.lift_triangles(*c.adjacency, c.ptr, 2),
+        "Python": lambda: relcore.lift(c.data, "clique", features=None),
     }
-    yield Feature("clique lift", cliques, "GUDHI", lambda: gudhi_cliques(edges, size), 3)
+    yield Feature("clique lift", cliques, "GUDHI", lambda: gudhi_cliques(c.edges, c.size), 3)
     rings = {
-        "op": lambda: ops.lift_rings(*adjacency, given.ptr, 5),
-        "Python": lambda: relcore.lift(data, "ring", max_size=5, features=None),
+        "op": lambda: ops.lift_rings(*c.adjacency, c.ptr, 5),
+        "Python": lambda: relcore.lift(c.data, "ring", max_size=5, features=None),
     }
-    search = None if is_large else lambda: list(nx.chordless_cycles(network, 5))
-    yield Feature("ring lift", rings, "networkx", search, 300 if len(graphs) > 1 else 5)
+    search = None if c.is_large else lambda: list(nx.chordless_cycles(c.network, 5))
+    yield Feature("ring lift", rings, "networkx", search, 300 if len(c.graphs) > 1 else 5)
+    whole = {"Python": lambda: relcore.lift(c.data), "transform": c.each(Lift("clique"))}
+    plain = c.each(lambda graph: python_lift.lift(graph, "clique"))
+    yield Feature("lift with features", whole, "pure Python", plain)
+    if not c.is_large:
+        yield Feature("2-sets lift", {"Python": lambda: relcore.lift(c.data, "ksets")})
     yield Feature(
-        "clique lift with listed tuples",
-        {"transform": each(Lift("clique"))},
-        "pure Python",
-        lambda: [python_lift.lift(g, "clique") for g in graphs],
+        "colour refinement",
+        {"Python": lambda: relcore.colour_refinement(c.data, 3)},
+        "networkx",
+        lambda: nx.weisfeiler_lehman_graph_hash(c.network, iterations=4),  # its first finds degrees
     )
+
+
+def curvature(c: Case) -> Iterator[Feature]:
     for kind, alpha in (("af3", 0.0), ("af4", 0.0), ("ollivier", 0.5), ("balanced", 0.0)):
         own = {
-            "op": lambda: CURVATURES[kind](adjacency, alpha),
-            "Python": lambda: relcore.curvature(data, kind, alpha),
+            "op": lambda: CURVATURES[kind](c.adjacency, alpha),
+            "Python": lambda: relcore.curvature(c.data, kind, alpha),
         }
         if kind.startswith("af"):
-            yield Feature(kind, own, "NetworKit", networkit_counts(edges, size, kind)[0], 3)
+            yield Feature(kind, own, "NetworKit", networkit_counts(c.edges, c.size, kind)[0], 3)
+        elif kind == "ollivier":
+            yield Feature(kind, own, "orcut", orcut_curvature(c.edges, c.size))
         else:
-            yield Feature(kind, own, *(("orcut", orcut_curvature(edges, size)) if alpha else ()))
-    lifted = [graph.to_pyg() for graph in s[:16]]
-    yield Feature(
-        "fosr",
-        {"Python": lambda: relcore.rewire(s, "fosr")},
-        "n × n form",
-        None if is_large else dense_fosr_of(s),
-        3,
-    )
-    if not is_large:
-        yield Feature(
-            "fosr, up to 16 graphs",
-            {"transform": lambda: [Rewire("fosr")(graph) for graph in lifted]},
-        )
-    for method in ("sdrf", "afr4", "borf", *(() if is_large else ("gtr", "influence"))):
-        yield Feature(method, {"Python": lambda: relcore.rewire(data, method, 10)})
-    yield Feature("prune", {"Python": lambda: relcore.prune(data, 10)})
+            yield Feature(kind, own)
+    if not c.is_large:
+        yield Feature("spectral gap", {"Python": lambda: relcore.spectral_gap(c.s)})
+        yield Feature("weighted curvature", {"Python": lambda: relcore.weighted_curvature(c.data)})
 
-    found, rows = relcore.influence(s), np.arange(0, s.num_entities, 1 + s.num_entities // 2000)
-    b = as_scipy(found.augmented)
-    yield Feature("influence matrix", {"Python": lambda: relcore.influence(s).augmented})
-    if b.nnz < 3e6:  # beyond that, SciPy's B³ takes gigabytes on heavy tails
-        yield Feature(
-            "rows of B³",
-            {"Python": lambda: found.power(3, rows)},
-            "SciPy",
-            lambda: scipy_rows(b, rows, 3),
-        )
-        yield Feature(
-            "extended Forman", {"Python": found.curvature}, "SciPy", lambda: scipy_forman(b), 5
-        )
-    yield Feature(
-        "aggregation",
-        *_pair(aggregation.sides(s.relations["lower"], s.num_entities), "torch CSR"),
-        1,
-    )
-    if not is_large:
-        epoch, model = training.our_epoch(s[[0, 0]] if len(s) == 1 else s, "rgcn")
-        yield Feature(
-            "R-GCN epoch",
-            {"Python": epoch},
-            "PyG",
-            training.pyg_epoch(s[[0, 0]] if len(s) == 1 else s, "rgcn", model),
-            4,
-        )
-        yield Feature("diagnosis", {"Python": lambda: diagnose(s).to_dict()})
 
+def rewiring(c: Case) -> Iterator[Feature]:
+    graph, weight = collapse(c.s)
+    fosr = {
+        "op": lambda: ops.rewire_fosr(*graph, weight, c.s.ptr, 40, 0),
+        "Python": lambda: relcore.rewire(c.s, "fosr"),
+    }
+    if not c.is_large:
+        lifted, transform = [each.to_pyg() for each in c.s], Rewire("fosr")
+        fosr["transform"] = lambda: [transform(each) for each in lifted]
+    yield Feature("fosr", fosr, "n × n form", None if c.is_large else dense_fosr_of(c.s), 3)
+    raw: dict[str, Work] = {
+        "sdrf": lambda: ops.rewire_sdrf(*c.adjacency, c.ptr, 10, 0, 200.0),
+        "afr4": lambda: ops.rewire_afr(*c.adjacency, c.ptr, 10, 0, 4),
+        "borf": lambda: ops.rewire_borf(*c.adjacency, c.ptr, 10),
+    }
+    for method in (*raw, *(() if c.is_large else ("gtr", "influence"))):
+        own = {"op": raw[method], "transform": c.each(Rewire(method, 10))} if method in raw else {}
+        yield Feature(method, own | {"Python": lambda: relcore.rewire(c.data, method, 10)})
     yield Feature(
-        "from networkx",
-        {"Python": lambda: relcore.lift(network, "none")},
+        "prune", {"Python": lambda: relcore.prune(c.data, 10), "transform": c.each(Prune(10))}
+    )
+
+
+def influence(c: Case) -> Iterator[Feature]:
+    found, n = relcore.influence(c.s), c.s.num_entities
+    rows, (pattern, values) = torch.arange(0, n, 1 + n // 2000), found.sparse_augmented
+    yield Feature("influence matrix", {"Python": lambda: relcore.influence(c.s).augmented})
+    if len(values) < 3e6:  # beyond that, SciPy's B³ takes gigabytes on heavy tails
+        b = as_scipy(found.augmented)
+        power = {
+            "op": lambda: ops.power_rows(*pattern, values, rows, 3),
+            "Python": lambda: found.power(3, rows),
+        }
+        yield Feature("rows of B³", power, "SciPy", lambda: scipy_rows(b, rows.numpy(), 3))
+        forman = {"op": lambda: ops.extended_forman(*pattern, values), "Python": found.curvature}
+        yield Feature("extended Forman", forman, "SciPy", lambda: scipy_forman(b), 5)
+    if not c.is_large:
+        yield Feature("diagnosis", {"Python": lambda: diagnose(c.s).to_dict()})
+    if len(c.graphs) == 1 and not c.is_large:
+        diagnosis = diagnose(c.s)
+        yield Feature("report", {"Python": lambda: write_report(diagnosis, c.folder / "r.html")})
+
+
+def learning(c: Case) -> Iterator[Feature]:
+    ours, theirs = aggregation.sides(c.s.relations["lower"], c.s.num_entities)
+    yield Feature("aggregation", {"Python": ours}, "torch CSR", theirs, 1)
+    if c.is_large:
+        return
+    s = c.s[[0, 0]] if len(c.s) == 1 else c.s
+    epoch, model = training.our_epoch(s, "rgcn")
+    yield Feature("R-GCN epoch", {"Python": epoch}, "PyG", training.pyg_epoch(s, "rgcn", model), 4)
+    listed = [graph.to_pyg() for graph in s]
+    yield Feature(
+        "batching",
+        {"Python": lambda: list(relcore.Loader(s, 64, shuffle=True))},
         "PyG",
-        lambda: from_networkx(network),
-    )
-    listed = {"x": s.x, **{name: relation.index for name, relation in s.relations.items()}}
-    yield Feature(
-        "save",
-        {"Python": lambda: s.save(folder / "s")},
-        "torch.save, listed",
-        lambda: torch.save(listed, folder / "t"),
-    )
-    yield Feature(
-        "load",
-        {"Python": lambda: relcore.load(folder / "s")},
-        "torch.load, listed",
-        lambda: torch.load(folder / "t"),
+        lambda: list(DataLoader(listed, 64, shuffle=True)),
     )
 
 
-def _pair(sides: list[Work], peer: str) -> tuple[dict[str, Work], str, Work]:
-    return {"Python": sides[0]}, peer, sides[1]
+def conversion(c: Case) -> Iterator[Feature]:
+    def read(graphs: Any) -> dict[str, Work]:
+        return {"Python": lambda: relcore.lift(graphs, "none")}
+
+    matrix = relcore.lift(c.data, "none").to_scipy()
+    yield Feature("from networkx", read(c.network), "PyG", lambda: from_networkx(c.network))
+    yield Feature("from SciPy", read(matrix), "PyG", lambda: from_scipy_sparse_matrix(matrix))
+    if len(c.graphs) > 1:
+        yield Feature("from a list", read(c.graphs), "PyG", lambda: Batch.from_data_list(c.graphs))
+    from_file = {"Python": lambda: relcore.lift(load_dataset(c.edge_list).graphs, "none")}
+    # networkx also keeps labels as text; NumPy reads only whole numbers, and keeps them.
+    yield Feature("from an edge list", from_file, "networkx", lambda: nx.read_edgelist(c.edge_list))
+    yield Feature("from an edge list", from_file, "NumPy", lambda: np.loadtxt(c.edge_list, int))
 
 
-def _commands(folder: Path) -> None:
-    def seconds(*command: object) -> float:
-        return best_time(
-            lambda: subprocess.run(list(map(str, command)), check=True, capture_output=True), 2.5, 5
-        )
+def storage(c: Case) -> Iterator[Feature]:
+    listed = {"x": c.s.x, **{name: relation.index for name, relation in c.s.relations.items()}}
+    ours, theirs = c.folder / "s.relcore", c.folder / "s.pt"
 
-    table = Table("Fixed costs, and the command on an edge list of 100,000 edges", "what", "time")
-    timer = (
-        "import time; t = time.perf_counter; a = t(); import torch; b = t(); import relcore; "
-        "print(b - a, t() - b)"
-    )
-    of_torch, added = map(
-        min,
-        zip(
-            *(
-                map(float, subprocess.check_output([sys.executable, "-c", timer]).split())
-                for _ in range(3)
-            )
-        ),
-    )
-    table.row(
-        "`import relcore` after `import torch`", f"{duration(added)}, {added / of_torch:.0%} more"
-    )
-    table.row("`relcore --help`", duration(seconds("relcore", "--help")))
-    np.savetxt(folder / "edges.txt", simple_edges(generated("geometric", 100_000))[0].T, "%d")
-    for command, *options in (
-        ["lift", "-o", folder / "s"],
-        ["rewire"],
-        ["diagnose"],
-        ["diagnose", "--report", folder / "r.html"],
-    ):
-        table.row(
-            f"`relcore {' '.join([command, *options[:1]])}`",
-            duration(seconds("relcore", command, folder / "edges.txt", *options)),
-        )
-    table.row("`relcore run`, the demonstration", duration(seconds("relcore", "run")))
+    def durably() -> None:
+        with theirs.open("wb") as file:
+            torch.save(listed, file)
+            file.flush()
+            os.fsync(file.fileno())
+
+    save = {"Python": lambda: c.s.save(ours)}
+    yield Feature("save", save, "torch.save", lambda: torch.save(listed, theirs))
+    yield Feature("save", save, "torch.save with fsync", durably)
+    load = {"Python": lambda: relcore.load(ours)}
+    yield Feature("load", load, "torch.load", lambda: torch.load(theirs))
 
 
-def main(options: Namespace) -> None:
-    rows = []
-    with tempfile.TemporaryDirectory() as name:
-        for family in options.data or FAMILIES:
-            for size, (count, edges) in SIZES.items():
-                graphs = [generated(family, edges, seed, 8) for seed in range(count)]
-                for threads in dict.fromkeys((1, options.threads)):
-                    torch.set_num_threads(threads)
-                    for feature in _features(graphs, Path(name)):
-                        peer = feature.peer_work and best_time(feature.peer_work, _BUDGET)
-                        for interface, work in feature.interfaces.items():
-                            memory, ours = peak_memory(work), best_time(work, _BUDGET)
-                            cells = [
-                                feature.name,
-                                interface,
-                                family,
-                                size,
-                                threads,
-                                duration(ours),
-                                megabytes(memory),
-                                feature.peer if peer else "",
-                                ratio(peer, ours, feature.target),
-                            ]
-                            rows.append((peer / ours / feature.target if peer else np.inf, cells))
-        table = Table(
-            "All features",
-            "feature",
-            "interface",
-            "family",
-            "input",
-            "threads",
-            "time",
-            "added memory",
-            "peer",
-            "ratio",
-        )
-        for _, cells in sorted(rows, key=lambda row: row[0]):
-            table.row(*cells)
-        _commands(Path(name))
+TOPICS = [lifting, curvature, rewiring, influence, learning, conversion, storage]

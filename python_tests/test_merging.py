@@ -125,3 +125,15 @@ def test_too_many_tuples_stay_factored(monkeypatch):
     model = Model("rgcn", s, 3, 8, 2, dropout=0)
     assert merging.run_merged(model.encoder, model.convs, s.x, s)[1] == 0
     assert_as_in_double(model, s)
+
+
+def test_a_subclass_is_not_taken_to_be_mergeable(merged_rows):
+    class Noisy(relcore.nn.RGCNConv):
+        def forward(self, x, s):
+            return torch.dropout(super().forward(x, s), 0.5, True)
+
+    s = molecules(2)
+    model = Model("rgcn", s, 3, 8, 1)
+    model.convs[0] = Noisy(2, 8, s)
+    model(s)
+    assert not merged_rows

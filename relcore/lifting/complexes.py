@@ -1,19 +1,17 @@
-"""Structures from complexes, hypergraphs and typed edges that users already have."""
+"""Structures from complexes and hypergraphs that users already have."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from relcore._ops import Rows, admit, offsets_of
-from relcore.errors import as_indices, as_tensor, check_choice, check_range
-from relcore.graphs import read_edge_lists
+from relcore.errors import as_tensor, check_choice
 from relcore.lifting.features import as_matrix, entity_features
 from relcore.lifting.lifts import complex_structure
-from relcore.structure import Relation, Structure
+from relcore.structure import Structure
 
 Cells = Iterable[Iterable[Hashable]]
 
@@ -199,43 +197,4 @@ def from_hyperedges(
         features,
     )
     s.is_oriented = False
-    return s
-
-
-def from_edge_types(
-    graphs: Any, edge_type: Any = None, *, names: Sequence[str] | None = None, num_nodes: Any = None
-) -> Structure:
-    """One directed binary relation for each edge type. As in PyG, row 0 of `edge_index` sends.
-
-    `edge_type` defaults to the graphs' attribute of that name, and `names` to "0", "1", ...
-    """
-    given = read_edge_lists(graphs, num_nodes, "edge_type")
-    if edge_type is None and "edge_type" not in given.edge_data:
-        raise ValueError("edge_type must be given, or be an attribute of the graphs")
-    types: Tensor = as_indices(
-        "edge_type", given.edge_data["edge_type"] if edge_type is None else edge_type
-    )
-    if types.shape != given.edge_index.shape[1:]:
-        raise ValueError(
-            f"edge_type must have shape [{given.edge_index.shape[1]}], got {list(types.shape)}"
-        )
-    count = (
-        len(names) if names is not None else min(int(types.max()) + 1, 2**20) if len(types) else 0
-    )
-    check_range("edge_type", types, count)
-    order = types.argsort(stable=True)
-    sizes = types.bincount(minlength=count).tolist()
-    indices = given.packed_edge_index().flip(0)[:, order].split(sizes, dim=1) if count else ()
-    weights = (
-        given.edge_data["edge_weight"][order].split(sizes)
-        if count and "edge_weight" in given.edge_data
-        else [None] * count
-    )
-    relations = dict(zip(names or map(str, range(count)), map(Relation, indices, weights)))
-    if len(relations) < count:
-        raise ValueError(f"names must be distinct, got {names}")
-    s = Structure(given.num_vertices, relations, ptr=given.ptr)
-    s.vertex_data, s.graph_data, s.labels = dict(given.vertex_data), given.graph_data, given.labels
-    x = s.vertex_data.pop("x", None)
-    s.x = entity_features(s, None if x is None else as_matrix("x", x))
     return s

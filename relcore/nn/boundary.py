@@ -7,7 +7,8 @@ from torch import Tensor
 
 from relcore._ops import Product, linear_sums
 from relcore._ops.dense import Source
-from relcore.nn.dense import Dense, Groups
+from relcore.nn.dense import Dense
+from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer
 from relcore.structure import Structure, signed_boundary
 

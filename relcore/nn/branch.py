@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from relcore._ops import Product, Term, linear_sum, linear_sums
 from relcore._ops.dense import Source
-from relcore.nn.dense import MLP, Dense, Groups
+from relcore.nn.dense import MLP, Dense
+from relcore.nn.groups import Groups
 from relcore.nn.layer import mapped_by_each
 from relcore.structure import Structure
 

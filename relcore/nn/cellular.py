@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from relcore.aggregation import sum_type
 from relcore.nn.branch import Branch, Heard, run_branches
-from relcore.nn.dense import MLP, Groups, value_of
+from relcore.nn.dense import MLP, value_of
+from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer, relation_names
 from relcore.structure import COMPLEX_RELATIONS, Structure
 
@@ -60,19 +61,19 @@ class _CellularConv(Layer):
         )
 
 
-class SINConv(_CellularConv):
+class SINConv(_CellularConv, mergeable=True):
     """Branches MLP((1 + ε) h_σ + Σ h_τ) over the boundary and over upper neighbours."""
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper"), ()
 
 
-class CINConv(_CellularConv):
+class CINConv(_CellularConv, mergeable=True):
     """SIN with the upper message W [h_τ ‖ h_δ] + b, where δ is the shared coface."""
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper"), ("upper",)
 
 
-class CINPPConv(_CellularConv):
+class CINPPConv(_CellularConv, mergeable=True):
     """CIN with a branch of the same form over lower neighbours and their shared face."""
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper", "lower"), ("upper", "lower")

@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from relcore._ops import Product, Rows, Term, linear_sum, linear_sums
 from relcore._ops.dense import Source
 from relcore.aggregation import mean_term, sum_type
-from relcore.nn.dense import Dense, Groups
+from relcore.nn.dense import Dense
+from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer, checked_input, mapped_by_each, relation_names
 from relcore.structure import Structure
 
@@ -44,7 +45,7 @@ def _normalised_terms(s: Structure, dtype: torch.dtype) -> list[Term]:
     return s.cached(("gcn", dtype, *relations), compute)
 
 
-class GCNConv(Layer):
+class GCNConv(Layer):  # not mergeable: it also hears its senders' degrees
     """h'_σ = relu(W Σ_τ h_τ / √(d_σ d_τ) + b), over σ itself and its senders in all relations."""
 
     def __init__(
@@ -60,7 +61,7 @@ class GCNConv(Layer):
         return self.dense([Source(summed, is_added=self.maps_first)], groups).raw
 
 
-class RGCNConv(Layer):
+class RGCNConv(Layer, mergeable=True):
     """h'_σ = relu(W_root h_σ + Σ_r W_r mean_{τ ∈ N_r(σ)} h_τ + b).
 
     `dense.weight` holds W_root and then each W_r, side by side.

@@ -8,16 +8,14 @@ import math
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from relcore._ops import ops
 from relcore._ops.autograd import applied
 from relcore._ops.dense import ADDED, RELU_FIRST, DenseStage, Source, StageSettings
-from relcore.structure import Structure
+from relcore.nn.groups import Groups
 
 _MOMENTUM, _EPS = 0.1, 1e-5
 
@@ -47,28 +45,6 @@ def fuses(x: Tensor) -> bool:
         and _mode.fuses
         and not torch.is_autocast_enabled("cpu")
     )
-
-
-class Groups(NamedTuple):
-    """Entities by cell dimension, each group with parameters of its own; or one group of all."""
-
-    of_row: Any = None
-    offsets: Any = None
-    rows: Any = None
-    copies: Tensor | None = None  # how often batch norm counts each row; in fused stages only
-
-
-def dimension_groups(s: Structure, num_dims: int) -> Groups | None:
-    """Cells past the last dimension share its parameters."""
-    if num_dims == 1:
-        return None if s.copies is None else Groups(copies=s.copies)
-
-    def compute() -> Groups:
-        dim = s.dim.clamp(max=num_dims - 1)
-        offsets, rows = ops.group(dim.int(), num_dims)
-        return Groups(dim, offsets, rows, s.copies)
-
-    return s.cached(("dimension_groups", num_dims), compute)
 
 
 def _plain_value(source: Source) -> Tensor:

@@ -8,12 +8,13 @@ from relcore._ops.dense import Source
 from relcore.aggregation import sum_type
 from relcore.nn.branch import Branch, Heard, run_branches
 from relcore.nn.convolutions import neighbour_terms
-from relcore.nn.dense import Dense, Groups, value_of
+from relcore.nn.dense import Dense, value_of
+from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer, mapped_by_each, relation_names
 from relcore.structure import Structure
 
 
-class GINConv(Layer):
+class GINConv(Layer, mergeable=True):
     """h'_σ = MLP((1 + ε) h_σ + Σ_r Σ_{τ ∈ N_r(σ)} W h_τ)."""
 
     def __init__(self, in_channels: int, out_channels: int, *, num_dims: int = 1) -> None:
@@ -30,7 +31,7 @@ class GINConv(Layer):
         )
 
 
-class RGINConv(Layer):
+class RGINConv(Layer, mergeable=True):
     """h'_σ = W_root h_σ + Σ_r MLP_r((1 + ε_r) h_σ + Σ_{τ ∈ N_r(σ)} h_τ)."""
 
     def __init__(

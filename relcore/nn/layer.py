@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from relcore._ops import Product, Rows, Term, linear_sums, offsets_of, ops
 from relcore.errors import check_integer
-from relcore.nn.dense import Groups, dimension_groups
+from relcore.nn.groups import Groups, dimension_groups
 from relcore.structure import Structure, as_structure
 
 
@@ -39,7 +39,17 @@ class Layer(nn.Module):
     """Called as `layer(x, s)`, on a structure or on PyG data from `transforms.Lift`.
 
     With `num_dims` over 1, cells of each dimension have their own weights.
+
+    A class declared with `mergeable=True` may run on one cell of each colour (see merging.py). It
+    must be free of noise, hear only what a cell receives, and take batch statistics through `Dense`
+    alone. Its subclasses make no such promise unless they say so too.
     """
+
+    is_mergeable = False
+
+    def __init_subclass__(cls, mergeable: bool = False, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.is_mergeable = mergeable
 
     def __init__(self, in_channels: int, out_channels: int, num_dims: int = 1) -> None:
         super().__init__()

@@ -12,21 +12,10 @@ import torch
 from torch import Tensor, nn
 
 from relcore._ops import Product, Rows, Term, linear_sum
-from relcore.nn.cellular import CINConv, CINPPConv, SINConv
-from relcore.nn.convolutions import RGCNConv
 from relcore.nn.dense import fuses
 from relcore.nn.encoder import Encoder
-from relcore.nn.gin import GINConv, RGINConv
-from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.structure import Relation, RowRelation, Structure
 from relcore.structure.colours import Colouring, quotient, refined
-
-# Not their subclasses, which may add noise or statistics of their own. Nor GCN, which reads its
-# senders' degrees and so sees a round further.
-_MERGEABLE = (
-    Encoder, GINConv, RGCNConv, RGINConv, SINConv, CINConv, CINPPConv,
-    PublishedCINConv, PublishedCINPPConv,
-)  # fmt: skip
 
 # In products of one weight with one row: what a round of refinement costs for each entity, and what
 # a level costs in all and for each of its tuples.
@@ -48,7 +37,7 @@ class _Plan(NamedTuple):
 
 def _is_mergeable(module: nn.Module) -> bool:
     """A hook expects a row for each entity."""
-    return type(module) in _MERGEABLE and not (
+    return (type(module) is Encoder or getattr(module, "is_mergeable", False)) and not (
         module._forward_hooks
         or module._forward_pre_hooks
         or module._backward_hooks

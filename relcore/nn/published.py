@@ -12,7 +12,8 @@ from relcore._ops import Product, linear_sum
 from relcore._ops.dense import Source
 from relcore.aggregation import aggregate, sum_type
 from relcore.nn.cellular import branch_names
-from relcore.nn.dense import MLP, Dense, Groups, value_of
+from relcore.nn.dense import MLP, Dense, value_of
+from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer
 from relcore.structure import Relation, Structure
 
@@ -33,7 +34,7 @@ class _SharedCellMessage(nn.Module):
         )
 
 
-class PublishedCINConv(Layer):
+class PublishedCINConv(Layer, mergeable=True):
     """Branches MLP(h_σ + Σ messages) over the boundary and upper neighbours, then one stage."""
 
     OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper")
@@ -71,7 +72,7 @@ class PublishedCINConv(Layer):
         return value_of(self.update(outputs, groups), groups)
 
 
-class PublishedCINPPConv(PublishedCINConv):
+class PublishedCINPPConv(PublishedCINConv, mergeable=True):
     """The published CIN with the same branch over lower neighbours."""
 
     OWN = ("boundary", "upper", "lower")

@@ -99,4 +99,58 @@ RELCORE_INLINE int64_t walk_from(Team& team, const SparseMatrix matrix, const Ro
   return reached;
 }
 
+// Counting a row takes nearly as long as computing it. So the first rows are computed at once, and
+// wait in a stash for their places; those that find it full are counted, and computed later.
+struct PowerRows {
+  SparseMatrix matrix;
+  const int64_t* sources;
+  int64_t steps;
+  struct Stash {
+    int64_t capacity, *used;
+    Offset* places;  // of each row; the capacity if it is not there
+    Id* columns;
+    double* values;
+  } stash;
+
+  template <class Team>
+  RELCORE_INLINE int64_t operator()(int64_t i, Team& team, const RowScratch& scratch) const {
+    const Id source = static_cast<Id>(sources[i]);
+    if (reserve(team, i, 0) == stash.capacity)
+      return count_reach(team, matrix, scratch, source, steps);
+    double* row;
+    const int64_t size = walk_from(team, matrix, scratch, source, steps, row);
+    const Offset place = reserve(team, i, size);
+    if (place < stash.capacity) {
+      scratch.flush(team, size, row, stash.columns + place, stash.values + place);
+    } else {
+      scratch.clear_values(team, size, row);
+    }
+    return size;
+  }
+
+  template <class Team>
+  RELCORE_INLINE void operator()(int64_t i, Team& team, const RowScratch& scratch, Span<Id> columns,
+                                 double* values) const {
+    if (const Offset place = stash.places[i]; place < stash.capacity) {
+      for (int64_t j = team.rank(); j < columns.size(); j += team.size())
+        columns[j] = stash.columns[place + j], values[j] = stash.values[place + j];
+      return;
+    }
+    double* row;
+    const int64_t size = walk_from(team, matrix, scratch, static_cast<Id>(sources[i]), steps, row);
+    scratch.flush(team, size, row, columns.first, values);
+  }
+
+  template <class Team>
+  RELCORE_INLINE Offset reserve(Team& team, int64_t i, int64_t size) const {
+    team.sync();
+    if (team.rank() == 0) {
+      const Offset place = atomic_add(stash.used, size);
+      stash.places[i] = place + size < stash.capacity ? place : stash.capacity;
+    }
+    team.sync();
+    return stash.places[i];
+  }
+};
+
 }  // namespace relcore

@@ -109,4 +109,20 @@ struct RowSum {
   }
 };
 
+// Counts a row of the sum, or fills it in.
+struct SumRows {
+  RowSum sum;
+
+  template <class Team>
+  RELCORE_INLINE int64_t operator()(int64_t row, Team& team, const RowScratch& scratch) const {
+    return sum.pattern(team, scratch, row, false);
+  }
+  template <class Team>
+  RELCORE_INLINE void operator()(int64_t row, Team& team, const RowScratch& scratch,
+                                 Span<Id> columns, double* values) const {
+    scratch.flush(team, sum.pattern(team, scratch, row, true), scratch.values, columns.first,
+                  values);
+  }
+};
+
 }  // namespace relcore

@@ -1,10 +1,12 @@
 import csv
 import dataclasses
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -183,3 +185,9 @@ def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
     grid.trials, grid.cells = 1, list(dict.fromkeys(cells))[:2]
     result = sweep(grid, tmp_path, data_dir=root, workers=1)
     assert (len(result.rows()), result.failures) == (len(grid.cells), [])
+
+
+def test_trials_recorded_by_the_first_release_still_count(tmp_path):
+    stored = shutil.copytree(Path(__file__).parent / "fixtures/sweep1", tmp_path / "stored")
+    result = sweep(stored / "grid.toml", stored)
+    assert (result.newly_run, len(result.finished)) == (0, 1)

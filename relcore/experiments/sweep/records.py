@@ -19,6 +19,8 @@ from relcore.structure import Structure
 from relcore.structure.flat import flatten
 
 FORMAT_VERSION = 1
+# The release that last changed what a trial computes. Later ones go on using its records.
+_TRAINING_RELEASE = "0.1.0"
 
 
 def fingerprint(graphs: Any) -> str:
@@ -45,7 +47,7 @@ class Records:
 
     def _path(self, cell: Cell, data_hash: str, seed: int) -> Path:
         identity = json.dumps(
-            [__version__, data_hash, cell.settings.up_to(TRAIN), seed], sort_keys=True
+            [_TRAINING_RELEASE, data_hash, cell.settings.up_to(TRAIN), seed], sort_keys=True
         )
         return self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
 

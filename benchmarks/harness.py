@@ -59,7 +59,7 @@ def ratio(peer: float | None, ours: float, target: float | None = None) -> str:
     if peer is None:
         return ""
     times = peer / ours
-    return f"{times:,.{1 if times < 20 else 0}f}×" + (
+    return f"{times:,.{2 if times < 0.1 else 1 if times < 20 else 0}f}×" + (
         " (missed)" if target and times < target else ""
     )
 

@@ -154,3 +154,14 @@ def test_a_failed_download_says_where_the_files_go(tmp_path, monkeypatch):
     with pytest.raises(FileNotFoundError, match="Did you mean PROTEINS"):
         load_dataset("PROTEIN", tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("delimiter", " \t,")
+@pytest.mark.parametrize("last", ["7", "007", "9" * 30, "-3", "٣"])
+def test_whole_numbers_are_still_text(tmp_path, delimiter, last):
+    rows = [("12", "0"), ("0", "7"), ("12", last)]
+    path = tmp_path / "edges.txt"
+    path.write_text("# Nodes: 4\n" + "\n\n".join(map(delimiter.join, rows)), encoding="utf-8")
+    graph = load_dataset(path).graphs
+    assert graph.labels == [list(dict.fromkeys(["12", "0", "7", last]))]
+    assert [tuple(graph.labels[0][v] for v in edge) for edge in graph.edge_index.T] == rows

@@ -1,5 +1,6 @@
 """Reads an edge list. Labels are text, and a header is never guessed at."""
 
+import io
 import re
 import unicodedata
 from collections import defaultdict
@@ -10,8 +11,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from relcore.data.tables import Row, Table, TextFormat, is_number, read_table
+from relcore.data.tables import Row, Table, TextFormat, is_number, read_table, read_text
 from relcore.graphs import EdgeLists
+from relcore.structure.colours import colouring_by
 
 _END = r"(node|vertex|id|name|label)*"
 _SOURCE = re.compile(rf"{_END}(source|src|from|start|head|origin){_END}|(node|vertex|id)+(1|a)")
@@ -93,9 +95,32 @@ def _number_labels(ends: list[str]) -> tuple[list[str], np.ndarray]:
     return [spellings[i] for i in np.unique(vertex, return_index=True)[1]], vertex[index]
 
 
-def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
-    """Vertices are numbered in order of first appearance. Further columns are ignored."""
-    table = read_table(path, form)
+def _whole_numbers(text: str) -> tuple[list[str], np.ndarray] | None:
+    """Labels and ends, if the rows are just pairs of plainly written whole numbers.
+
+    The largest files are like that, and NumPy reads them without a Python object for each field.
+    """
+    start = re.match(r"(?:[#%](?!\w).*\n)*+(?=\d+([ \t,])\d)", text)
+    if start is None:
+        return None
+    body = text[start.end() :].encode()
+    others = body.translate(None, b"0123456789")
+    if others.translate(None, f"\n{start[1]}".encode()):
+        return None
+    try:
+        pairs = np.loadtxt(io.BytesIO(body), np.int64, delimiter=start[1], ndmin=2)
+    except ValueError:
+        return None
+    ends = pairs.reshape(-1)
+    index, firsts = (part.numpy() for part in colouring_by([torch.from_numpy(ends)]))
+    labels = list(map(str, ends[firsts].tolist()))
+    digits = np.fromiter(map(len, labels), np.int64, len(labels)) @ np.bincount(index)
+    is_plain = digits == len(body) - len(others)  # or else some have leading zeros
+    return (labels, index.astype(np.int64)) if is_plain and pairs.shape[1] == 2 else None
+
+
+def _any_labels(path: Path, text: str, form: TextFormat) -> tuple[list[str], np.ndarray]:
+    table = read_table(path, form, text)
     for number, row in table.unclear_comments:
         if _named_columns(row) is None:
             raise ValueError(
@@ -137,7 +162,14 @@ def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
                 f"{path}: one column has whole numbers and the other numbers like {floating[0]}. "
                 "Labels are text, so they would never match; save both columns as integers"
             )
-    labels, index = _number_labels(ends)
+    return _number_labels(ends)
+
+
+def read_edge_list(path: Path, form: TextFormat) -> EdgeLists:
+    """Vertices are numbered in order of first appearance. Further columns are ignored."""
+    text = read_text(path, form.encoding)
+    is_default = not form.header and form.delimiter is None and form.comment is None
+    labels, index = (is_default and _whole_numbers(text)) or _any_labels(path, text, form)
     graph = EdgeLists.single(torch.from_numpy(index.reshape(-1, 2).T), len(labels))
     graph.labels = [labels]
     return graph

@@ -44,7 +44,7 @@ def open_binary(path: Path) -> Any:
     return OPENERS.get(path.suffix.lower(), open)(path, "rb")
 
 
-def _read_text(path: Path, encoding: str) -> str:
+def read_text(path: Path, encoding: str) -> str:
     advice = (
         "save it as UTF-8 text, or name its encoding with --encoding (such as utf-16 or cp1252)"
     )
@@ -104,10 +104,11 @@ def _is_harmless(row: Row, width: int, delimiter: str) -> bool:
     return all(map(is_number, row[2:])) if delimiter == " " else not any(row[width:])
 
 
-def read_table(path: Path, form: TextFormat) -> Table:
+def read_table(path: Path, form: TextFormat, text: str | None = None) -> Table:
     """Rows of equal length, without comments and empty rows."""
     marks = ("#", "%") if form.comment is None else (form.comment,) if form.comment else ()
-    numbers, lines, comments = _lines(_read_text(path, form.encoding), marks)
+    text = read_text(path, form.encoding) if text is None else text
+    numbers, lines, comments = _lines(text, marks)
     delimiter = {"tab": "\t", "\\t": "\t", "space": " "}.get(form.delimiter or "", form.delimiter)
     if lines and re.fullmatch(r"sep=.", lines[0]):  # Excel's own hint
         delimiter, numbers, lines = lines[0][-1], numbers[1:], lines[1:]

@@ -22,10 +22,14 @@ def _load() -> tuple[str, ModuleType]:
 
 
 variant, module = _load()
-_cuda_library = Path(str(module.__file__)).parents[1] / "librelcore_cuda.so"
+_folder = Path(str(module.__file__)).parents[1]
 has_cuda = torch.version.cuda is not None and bool(module.cuda_architectures)
 if has_cuda:
-    torch.ops.load_library(str(_cuda_library))
+    torch.ops.load_library(str(_folder / "librelcore_cuda.so"))
+
+
+def why_cuda_was_left_out() -> str | None:
+    return (_folder / "cuda_left_out.txt").read_text(encoding="utf-8") or None
 
 
 def _after_fork() -> None:
@@ -43,6 +47,7 @@ def build_info() -> dict[str, Any]:
         "compiler": module.compiler,
         "cpu_kernels": variant,
         "cuda_built": bool(module.cuda_architectures),
+        "cuda_left_out_because": why_cuda_was_left_out(),
         "cuda_architectures": module.cuda_architectures.split(),
         "cuda_loaded": has_cuda,
         "torch": str(torch.__version__),

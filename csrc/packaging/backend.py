@@ -1,0 +1,19 @@
+"""scikit-build-core, asking for torch only where there is none: it is gigabytes to unpack."""
+
+from typing import Any
+
+import find_torch
+from scikit_build_core import build
+from scikit_build_core.build import *  # noqa: F403
+
+
+def _missing_torch() -> list[str]:
+    return [] if find_torch.folder() else ["torch>={}.{}".format(*find_torch.OLDEST)]
+
+
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
+    return [*build.get_requires_for_build_wheel(config_settings), *_missing_torch()]
+
+
+def get_requires_for_build_editable(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
+    return [*build.get_requires_for_build_editable(config_settings), *_missing_torch()]

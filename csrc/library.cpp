@@ -71,6 +71,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("forman_curvature(" GRAPH ", int longest) -> " TWO);
   m.def("balanced_curvature(" GRAPH ", Tensor? among=None) -> " TWO);
   m.def("ollivier_curvature(" GRAPH ", float alpha, Tensor? among=None) -> " TWO);
+  m.def("edge_betweenness(" GRAPH ", Tensor ptr) -> Tensor");
 
   // Rewiring
   m.def("rewire_afr(" GRAPH ", Tensor ptr, int? num_edges, int seed, int longest) -> " STEPS);
@@ -81,7 +82,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
         "balanced, "
         "bool may_disconnect) -> Tensor[]");
   m.def("rewire_fosr(" GRAPH ", Tensor weight, Tensor ptr, int num_edges, int seed) -> Tensor");
-  m.def("spectral_gap(" GRAPH ", Tensor weight, Tensor ptr) -> Tensor");
+  m.def("spectral_gap(" GRAPH ", Tensor weight, Tensor ptr, int? max_steps=None) -> Tensor");
   m.def("join_components(" GRAPH ", Tensor ptr, int num_edges) -> Tensor");
   m.def(
       "rewire_gtr(Tensor(a!) inverse, Tensor(b!) squared, Tensor(c!) is_taken, Tensor sizes, "

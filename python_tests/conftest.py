@@ -29,3 +29,14 @@ def data_root():
     if not root or not Path(root, "MUTAG").is_dir():
         pytest.skip("set RELCORE_DATA to a folder with the paper's data sets")
     return Path(root)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        # A GPU machine may have no network, and the few tests that need POT must not fail the rest.
+        if error.name == "ot" and os.environ.get("RELCORE_REQUIRE_CUDA"):
+            pytest.skip("needs POT")
+        raise

@@ -76,6 +76,7 @@ def op_samples(device="cpu"):
         "forman_curvature": (*graph, 4),
         "balanced_curvature": (*graph, None),
         "ollivier_curvature": (*graph, 0.5, numbers(12) > 0),
+        "edge_betweenness": (*graph, ptr),
         "rewire_afr": (*graph, ptr, 3, 0, 4),
         "rewire_sdrf": (*graph, ptr, 3, 0, 5.0),
         "rewire_borf": (*graph, ptr, 3),
@@ -89,7 +90,7 @@ def op_samples(device="cpu"):
             False,
         ),
         "rewire_fosr": (*graph, weight, ptr, 3, 0),
-        "spectral_gap": (*graph, weight, ptr),
+        "spectral_gap": (*graph, weight, ptr, 99),
         "join_components": (*graph, integers(0, 12), 3),
         "rewire_influence": (*graph, ptr, *matrix, integers(6, 6), 3, 0, 3),
     }

@@ -59,6 +59,7 @@ def test_forked_and_spawned_workers(tmp_path):
     [
         'relcore.lift(grid, "ring", max_size=80, features=None)',
         'relcore.rewire([small, grid], "fosr", 10**6)',
+        'relcore.weighted_curvature(grid, "forman")',
     ],
 )
 def test_ctrl_c_stops_a_kernel(call, tmp_path):
@@ -73,6 +74,23 @@ def test_ctrl_c_stops_a_kernel(call, tmp_path):
             print("stopped", relcore.lift(small).num_entities)
     """
     assert python(code, tmp_path, RELCORE_MEMORY_LIMIT="1e9") == ["stopped", "7"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce these limits")
+@pytest.mark.parametrize(("limit", "use"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_the_memory_limit_follows_ulimit(limit, use, tmp_path):
+    code = f"""
+        import psutil, resource, torch, relcore
+        edges = torch.triu_indices(700, 700, 1)  # its triangles take 3 GB
+        relcore.lift(edges, "none")
+        room = psutil.Process().memory_info().{use} + 10**9
+        resource.setrlimit(resource.{limit}, (room, room))
+        try:
+            relcore.lift(edges)
+        except relcore.SizeLimitError as error:
+            print(str(error).split("limit of")[1].split()[0])
+    """
+    assert 0.3 < float(*python(code, tmp_path)) < 0.55
 
 
 def test_calls_from_several_threads_at_once():

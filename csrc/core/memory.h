@@ -1,31 +1,12 @@
 // How much memory one result may take.
 #pragma once
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <cstdlib>
-#include <fstream>
 
 #include "core/errors.h"
+#include "core/host_memory.h"
 
 namespace relcore {
-
-// The number that follows `key` in a file (or opens it, for an empty key), or else `fallback`.
-inline double number_in(const char* path, const std::string& key, double fallback) {
-  std::ifstream file(path);
-  for (std::string word; !key.empty() && file >> word && word != key;) {
-  }
-  double number;
-  return file >> number ? number : fallback;
-}
-
-inline double available_host_bytes() {
-  const double physical = static_cast<double>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-  const double free = 1024 * number_in("/proc/meminfo", "MemAvailable:", physical / 1024);
-  const double container = number_in("/sys/fs/cgroup/memory.max", "", physical);
-  return std::min(free, container - number_in("/sys/fs/cgroup/memory.stat", "anon", 0));
-}
 
 // Bytes that a result may take, given a way to ask the device what it has.
 class MemoryLimit {

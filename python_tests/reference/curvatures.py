@@ -2,7 +2,6 @@ from fractions import Fraction
 
 import networkx as nx
 import numpy as np
-import ot
 
 
 def forman(g, u, v):
@@ -36,7 +35,9 @@ def balanced(g, u, v):
 
 
 def ollivier(g, u, v, alpha=0.0, weight=None):
-    supports = [[w, *g[w]] for w in (u, v)]
+    import ot
+
+    supports = [[w, *g[w]] for w in sorted((u, v), key=g.degree)]
     masses = [np.array([alpha] + [(1 - alpha) / (len(s) - 1)] * (len(s) - 1)) for s in supports]
     reach = [nx.single_source_dijkstra_path_length(g, p, weight=weight) for p in supports[0]]
     cost = np.array([[row[q] for q in supports[1]] for row in reach], dtype=float)

@@ -21,6 +21,7 @@ HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
     "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
+    "edge_betweenness",
 ]  # fmt: skip
 CPU_ONLY_OPS = ["dense_stage", "dense_stage_backward", "rewire_gtr"]
 
@@ -54,9 +55,9 @@ def _through_host(name: str) -> Callable[..., Any]:
 
 def refuse_cuda(*_: Any) -> None:
     raise RuntimeError(
-        "this build of relcore has no CUDA kernels. Move the tensors to the CPU, or put nvcc on "
-        "PATH and rebuild in relcore's source folder: RELCORE_CUDA=ON pip install "
-        "--force-reinstall "
+        "relcore has no CUDA kernels here, because "
+        f"{native.why_cuda_was_left_out() or 'torch has no CUDA'}. Move the tensors to the CPU, or "
+        "rebuild in relcore's source folder: RELCORE_CUDA=ON pip install --force-reinstall "
         "--no-deps ."
     )
 

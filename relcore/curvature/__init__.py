@@ -2,13 +2,12 @@
 
 from relcore.curvature.edges import CURVATURES, Curvature, curvature
 from relcore.curvature.spectral import spectral_gap
-from relcore.curvature.weighted import edge_betweenness, weighted_curvature
+from relcore.curvature.weighted import weighted_curvature
 
 __all__ = [
     "CURVATURES",
     "Curvature",
     "curvature",
-    "edge_betweenness",
     "spectral_gap",
     "weighted_curvature",
 ]

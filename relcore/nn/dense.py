@@ -18,6 +18,9 @@ from relcore._ops.dense import ADDED, RELU_FIRST, DenseStage, Source, StageSetti
 from relcore.nn.groups import Groups
 
 _MOMENTUM, _EPS = 0.1, 1e-5
+_NORM = ("running_mean", "running_var", "norm_weight", "norm_bias")
+# On a CPU, torch's batch norm keeps one running sum in float32, which drifts over more rows.
+_MOST_ROWS_FOR_TORCH = 1 << 13
 
 
 class _Mode(threading.local):
@@ -185,15 +188,22 @@ class Dense(nn.Module):
             z = z.relu() if step == "relu" else self._normalised(z, groups)
         return z
 
+    def _normalised_in_double(self, z: Tensor) -> Tensor:
+        mean, variance, gamma, beta = (getattr(self, name).double() for name in _NORM)
+        out = F.batch_norm(z.double(), mean, variance, gamma, beta, True, _MOMENTUM, _EPS)
+        self.running_mean.copy_(mean)
+        self.running_var.copy_(variance)
+        return out.to(z.dtype)
+
     def _normalised(self, z: Tensor, groups: Groups | None) -> Tensor:
         """Batch norm. A group of fewer than two rows has no variance, and uses the running one."""
-        mean, variance, gamma, beta = (
-            getattr(self, n) for n in ("running_mean", "running_var", "norm_weight", "norm_bias")
-        )
+        mean, variance, gamma, beta = (getattr(self, name) for name in _NORM)
         if groups is None:
-            if z.shape[0] > 1:
-                return F.batch_norm(z, mean, variance, gamma, beta, self.training, _MOMENTUM, _EPS)
-            return F.batch_norm(z, mean, variance, gamma, beta, False, _MOMENTUM, _EPS)
+            measures = self.training if z.shape[0] > 1 else False
+            drifts = measures and z.is_cpu and not torch.compiler.is_compiling()
+            if drifts and z.shape[0] > _MOST_ROWS_FOR_TORCH and mean.dtype == torch.float32:
+                return self._normalised_in_double(z)
+            return F.batch_norm(z, mean, variance, gamma, beta, measures, _MOMENTUM, _EPS)
         wide = z.to(mean.dtype)
         with torch.autocast(z.device.type, enabled=False):
             member = (groups.of_row[:, None] == torch.arange(mean.shape[0], device=z.device)).to(

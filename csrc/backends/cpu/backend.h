@@ -170,11 +170,12 @@ class Cpu {
     const double row_work = (2.0 + 1.0 * slots / larger<int64_t>(rows, 1)) * (16 + width);
     const int64_t grain = 1 + static_cast<int64_t>(1e5 / row_work);
     cpu::for_chunks_in_parts(rows, grain, [&](int, int64_t first, int64_t last) {
+      bool has_hub = false;
       for (int64_t channel = 0; channel < width;) {
         // A block that would overshoot moves back and computes a few channels twice.
         const auto run = [&]<int N>(Lanes<T, N>) {
           channel = smaller(channel, width - N);
-          reduce_block<Lanes<T, N>>(kernel, first, last, channel);
+          has_hub = reduce_block<Lanes<T, N>>(kernel, first, last, channel);
           channel += N;
         };
         const int64_t left = width - channel;
@@ -192,11 +193,16 @@ class Cpu {
           run(Lanes<T, 1>{});
         }
       }
+      for (int64_t row = first; has_hub && row < last; ++row) {
+        if (kernel.length(row) <= kHubSlots) continue;
+        width >= 2 * kRegister ? reduce_hub<Lanes<T, 2 * kRegister>>(kernel, row, width)
+                               : reduce_hub<Lanes<T, 1>>(kernel, row, width);
+      }
     });
   }
 
  private:
-  static constexpr int64_t kShortSegment = 12;
+  static constexpr int64_t kShortSegment = 12, kHubSlots = 512, kShareSlots = 32;
 
   // Returns the sum of f's results, if it has any.
   template <class F>
@@ -234,12 +240,39 @@ class Cpu {
     return sum;
   }
 
+  // Leaves out the hubs, and says whether there are any.
   template <class L, class Kernel>
-  [[gnu::flatten, gnu::noinline]] static void reduce_block(const Kernel& shared, int64_t first,
+  [[gnu::flatten, gnu::noinline]] static bool reduce_block(const Kernel& shared, int64_t first,
                                                            int64_t last, int64_t channel) {
     const Kernel kernel = shared;
+    bool has_hub = false;
     for (int64_t row = first; row < last; ++row) {
-      kernel.finish(row, channel, kernel.template partial<L>(row, 0, 1, channel));
+      if (kernel.length(row) > kHubSlots) [[unlikely]] {
+        has_hub = true;
+      } else {
+        kernel.finish(row, channel, kernel.template partial<L>(row, 0, 1, channel));
+      }
+    }
+    return has_hub;
+  }
+
+  // The rounding error of one running sum grows with its length. So a hub's slots are taken in
+  // shares, which merge pairwise.
+  template <class L, class Kernel>
+  [[gnu::flatten, gnu::noinline]] static void reduce_hub(const Kernel& kernel, int64_t row,
+                                                         int64_t width) {
+    const int shares = static_cast<int>(smaller(kernel.length(row) / kShareSlots, kMaxId / 2));
+    decltype(kernel.template partial<L>(0, 0, 1, 0)) waiting[32];
+    for (int64_t start = 0; start < width; start += L::kSize) {
+      const int64_t channel = smaller(start, width - L::kSize);
+      for (int share = 0, depth = 0; share < shares; ++share) {
+        auto result = kernel.template partial<L>(row, share, shares, channel);
+        const bool is_last = share + 1 == shares;
+        for (int carry = share; depth > 0 && (is_last || carry & 1); carry >>= 1)
+          result = kernel.merge(waiting[--depth], result);
+        waiting[depth++] = result;
+        if (is_last) kernel.finish(row, channel, result);
+      }
     }
   }
 

@@ -7,6 +7,7 @@
 RELCORE_IMPLEMENT(m) {
   RELCORE_HOST_OP(m, balanced_curvature);
   RELCORE_HOST_OP(m, ollivier_curvature);
+  RELCORE_HOST_OP(m, edge_betweenness);
   RELCORE_HOST_OP(m, rewire_afr);
   RELCORE_HOST_OP(m, rewire_sdrf);
   RELCORE_HOST_OP(m, rewire_borf);

@@ -23,19 +23,23 @@ inline Tensor rewire_fosr(Tensor offsets, Tensor neighbours, Tensor weight, Tens
 }
 
 // 1 - λ₂ of D^-½ A D^-½ for each graph; 0 for one that is disconnected or has a single vertex.
-inline Tensor spectral_gap(Tensor offsets, Tensor neighbours, Tensor weight, Tensor ptr) {
+// NaN where the iteration has not converged.
+inline Tensor spectral_gap(Tensor offsets, Tensor neighbours, Tensor weight, Tensor ptr,
+                           std::optional<int64_t> max_steps) {
   PerGraph call(offsets, neighbours, ptr, 0);
   const double* weights = call.weights(weight, "weight", call.all.num_slots);
   const auto gaps = call.filled<double>({call.starts.size() - 1}, 0);
   call.run(
-      0, [](int) { return Lanczos{}; },
+      0, [](int) { return Lanczos(true); },
       [&](GraphTask& task, Lanczos& lanczos) {
         GrownGraph graph(call.all, task.first, task.last, task.steps);
         if (graph.size < 2 || !graph.join_components(0)) return;
         Vector x;
-        gaps[task.number] =
-            1 -
-            NormalisedAdjacency(graph, weights, call).second_eigenvalue(lanczos, x, task.random);
+        const int64_t steps =
+            smaller(max_steps.value_or(INT64_MAX), 1000 + 10 * int64_t{graph.size});
+        const double value = NormalisedAdjacency(graph, weights, call)
+                                 .second_eigenvalue(lanczos, x, task.random, steps);
+        gaps[task.number] = lanczos.has_converged ? 1 - value : NAN;
       });
   return gaps.tensor;
 }

@@ -42,15 +42,15 @@ class Balanced {
 
   template <class Around>
   BalancedCounts measure(Around& around, Id v) {
-    const int64_t words = around.words(), degree = around.degree();
-    BalancedCounts counts{degree, around.graph.size(v), -1};  // the centre is beside v too
+    const int64_t words = around.words(), listed = around.num_listed();
+    BalancedCounts counts{around.degree(), around.graph.size(v), -1};  // the centre is beside v
     const Word* common = around.beside(v);
     near.resize(words);
     for (int64_t w = 0; w < words; ++w)
       near[w] = ~common[w], counts.triangles += std::popcount(common[w]);
-    near[words - 1] &= (Word{1} << degree % 64) - 1;
+    near[words - 1] &= (Word{1} << listed % 64) - 1;
     clear_bit(near.data(), around.bit_of(v));
-    near_degree.assign(degree, 0);
+    near_degree.assign(listed, 0);
     far.clear();
     Id busiest = 0;
     for (const Id y : around.graph[v]) {

@@ -45,7 +45,7 @@ class BitFlow {
     for (const bool is_narrow_turn : {true, false}) {
       for (Id row = 0; row < std::ssize(supply); ++row) {
         if (supply[row] <= 0 || (is_narrow_turn && count_open(row) > kNarrow)) continue;
-        for (Id column; supply[row] > 0 && (column = open_column(row)) >= 0;) {
+        for (Id column = 0; supply[row] > 0 && (column = open_column(row, column)) >= 0;) {
           total += deliver(row, row, column, smaller(supply[row], room[column]));
         }
       }
@@ -74,8 +74,8 @@ class BitFlow {
     return count;
   }
 
-  Id open_column(Id row) {
-    for (int64_t w = 0; w < words_; ++w) {
+  Id open_column(Id row, Id from = 0) {
+    for (int64_t w = from / 64; w < words_; ++w) {
       if (const Word free = arcs_of(row)[w] & open[w])
         return static_cast<Id>(64 * w + std::countr_zero(free));
     }

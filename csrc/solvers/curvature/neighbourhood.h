@@ -72,6 +72,8 @@ class Neighbourhood {
 
   Id centre() const { return centre_; }
   int64_t degree() const { return around_.size(); }
+  // How many neighbours have a bit. In an EdgeView, the last stands for those that have none.
+  int64_t num_listed() const { return degree(); }
   int64_t words() const { return words_; }
   Id vertex(int64_t bit) const { return bit < around_.size() ? around_[bit] : centre_; }
   Id bit_of(Id v) const { return notes_[v].bit; }  // -1 outside the closed neighbourhood

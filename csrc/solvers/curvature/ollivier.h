@@ -58,15 +58,19 @@ class Ollivier {
 
   // f(p, q, mass × distance) over an optimal plan for the last edge, with p beside the centre.
   template <class Around, class F>
-  void plan(const Around& around, F f) {
+  void plan(Around& around, F f) {
+    // A column that stands for many vertices speaks for one of them.
+    const auto report = [&](int64_t column, int64_t row, double amount, int distance) {
+      if (amount > 0)
+        f(around.vertex(column), rows_[row], smaller(amount, column_mass_) * distance);
+    };
     for (const BitFlow::Shipment& shipment : flow_.shipments) {
       const int distance = has_bit(around.beside(rows_[shipment.row]), shipment.column) ? 1 : 2;
-      if (shipment.amount > 0)
-        f(around.vertex(shipment.column), rows_[shipment.row], shipment.amount * distance);
+      report(shipment.column, shipment.row, shipment.amount, distance);
     }
     for (size_t row = 0, column = 0; row < rows_.size() && column < flow_.room.size();) {
       const double amount = smaller(flow_.supply[row], flow_.room[column]);
-      if (amount > 0) f(around.vertex(column), rows_[row], 3 * amount);
+      report(column, row, amount, 3);
       flow_.room[column] -= amount;
       (flow_.supply[row] -= amount) <= 0 ? ++row : ++column;
     }
@@ -78,7 +82,10 @@ class Ollivier {
   double place_masses(const Around& around, Id v) {
     const double degree_u = around.degree(), degree_v = around.graph.size(v);
     const double idle = alpha_ * degree_u * degree_v;
-    flow_.room.assign(around.degree() + 1, (1 - alpha_) * degree_v);
+    const int64_t listed = around.num_listed();
+    column_mass_ = (1 - alpha_) * degree_v;
+    flow_.room.assign(listed + 1, column_mass_);
+    flow_.room[listed - 1] *= around.degree() - listed + 1;
     flow_.room.back() = idle;
     flow_.supply.clear();
     rows_.clear();
@@ -101,7 +108,7 @@ class Ollivier {
     }
   }
 
-  double alpha_;
+  double alpha_, column_mass_ = 0;
   BitFlow flow_;
   std::vector<Id> rows_;
   std::vector<Word> usable_;

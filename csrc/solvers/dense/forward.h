@@ -79,18 +79,22 @@ class Forward {
         const L z = L::load(tile + i * stride) + (bias_scale ? bias * bias_scale[rows[i]] : bias);
         return relu ? z.relu() : z;
       };
-      // Sums about one of the tile's own rows keep their digits when the mean dwarfs the spread.
-      const L pivot = value(0);
-      L sum = L::all(0), square = sum;
+      L total = L::all(0);
       double n = 0;
       for (int64_t i = 0; i < rows.size(); ++i) {
-        const L y = value(i), offset = y - pivot;
+        const L y = value(i);
         y.store(out_ + rows[i] * width + column);
-        const float copies = stage_.copies_of(rows[i]);
-        const L counted = offset * copies;
-        sum += counted, square += counted * offset, n += copies;
+        total += y * stage_.copies_of(rows[i]), n += stage_.copies_of(rows[i]);
       }
       if (!measures_) return;
+      // Sums about the tile's own mean keep their digits, also when one row dwarfs the others.
+      const L pivot = total * static_cast<float>(n > 0 ? 1 / n : 0);
+      L sum = L::all(0), square = sum;
+      for (int64_t i = 0; i < rows.size(); ++i) {
+        const L offset = L::load(out_ + rows[i] * width + column) - pivot;
+        const L counted = offset * stage_.copies_of(rows[i]);
+        sum += counted, square += counted * offset;
+      }
       float pivots[L::kSize], firsts[L::kSize], seconds[L::kSize];
       pivot.store(pivots), sum.store(firsts), square.store(seconds);
       for (int j = 0; j < L::kSize; ++j) {

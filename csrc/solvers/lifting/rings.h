@@ -2,7 +2,8 @@
 //
 // A depth-first search grows induced paths from the root through vertices that the root outranks.
 // A vertex is a candidate only at the depth where the path first comes beside it, so no chord can
-// form. Distances to the root cut off paths that could not close in time.
+// form. Distances to the root cut off paths that could not close in time. A long path can also wall
+// itself off from the root, so once rings stop coming, each step first looks for a way back.
 #pragma once
 
 #include <memory>
@@ -53,7 +54,8 @@ class RingSearch {
         }
         const Id next = candidates_[frame.next++];
         const Id distance = -distance_[next];
-        if (distance > 1 && std::ssize(path_) + distance <= max_size_) enter(next, emit);
+        if (distance > 1 && std::ssize(path_) + distance <= max_size_ && may_close(next))
+          enter(next, emit);
       }
     }
     for (int64_t i = 0; i < num_reached_; ++i) distance_[reached_[i]] = kClosed;
@@ -62,6 +64,7 @@ class RingSearch {
  private:
   // distance_ is positive for a free vertex, and negated while the path is beside it.
   static constexpr Id kClosed = 0;
+  static constexpr int kShortRest = 5, kPatience = 64;
 
   struct Frame {
     int64_t first, next;  // this depth's candidates
@@ -88,6 +91,30 @@ class RingSearch {
     return true;
   }
 
+  bool may_close(Id tip) {
+    const int64_t room = max_size_ - std::ssize(path_) - 1;
+    return room <= kShortRest || ++barren_steps_ <= kPatience || has_way_back(tip, room);
+  }
+
+  // Whether at most `room` free vertices lead to the root. A shortest such way has no chord.
+  [[gnu::noinline]] bool has_way_back(Id tip, int64_t room) {
+    bool is_found = false;
+    searched_.assign(1, tip);
+    for (size_t i = 0; i < searched_.size() && !is_found; --room) {
+      for (const size_t end = searched_.size(); i < end && !is_found; ++i) {
+        for (const Id v : graph_[searched_[i]]) {
+          if (distance_[v] <= 0 || distance_[v] > room) continue;
+          is_found |= distance_[v] == 1;
+          distance_[v] *= -1;
+          searched_.push_back(v);
+        }
+      }
+    }
+    for (size_t i = 1; i < searched_.size(); ++i) distance_[searched_[i]] *= -1;
+    pacer_.step(std::ssize(searched_));
+    return is_found;
+  }
+
   template <class Emit>
   void enter(Id tip, Emit& emit) {
     path_.push_back(tip);
@@ -101,6 +128,7 @@ class RingSearch {
       distance_[v] = -distance;
       candidates_.push_back(v);
       if (distance > 1) continue;
+      barren_steps_ = 0;
       path_.push_back(v);
       emit(Span<const Id>{path_.data(), path_.data() + path_.size()});
       path_.pop_back();
@@ -118,10 +146,10 @@ class RingSearch {
   const Graph graph_;
   const Id* degree_;
   const Id max_size_;
-  int64_t num_first_ = 0, num_reached_ = 0;
+  int64_t num_first_ = 0, num_reached_ = 0, barren_steps_ = 0;
   std::vector<Id> distance_;
   std::unique_ptr<Id[]> reached_;
-  std::vector<Id> path_, candidates_;
+  std::vector<Id> path_, candidates_, searched_;
   std::vector<Frame> frames_;
   Pacer pacer_;
 };

@@ -7,9 +7,20 @@ namespace relcore {
 
 struct ShortenTransport {
   Pair operator()(BoundedScores<Ollivier>& scores, Id edge, Random&) const {
-    const EditableGraph& graph = scores.graph;
-    const Id v = scores.focus(edge), u = scores.around.centre();
-    scores.measure(scores.around, v);
+    const auto [a, b] = scores.graph.ends[edge];
+    // A leaf's only neighbour is joined to all of the other end's already.
+    if (smaller(scores.graph.size(a), scores.graph.size(b)) == 1) return {};
+    const Id other = scores.near_hub.focus(a, b);
+    return other >= 0 ? costliest(scores.measure, scores.near_hub, other)
+                      : costliest(scores.measure, scores.around, scores.focus(edge));
+  }
+
+ private:
+  template <class View>
+  static Pair costliest(Ollivier& measure, View& around, Id v) {
+    const EditableGraph& graph = around.graph;
+    const Id u = around.centre();
+    measure(around, v);
     Pair best;
     double most = 0;
     const auto offer = [&](Id p, Id q, double cost) {
@@ -17,7 +28,7 @@ struct ShortenTransport {
       if ((!best || cost > most || (cost == most && pair < best)) && graph.is_free(p, q))
         best = pair, most = cost;
     };
-    scores.measure.plan(scores.around, offer);
+    measure.plan(around, offer);
     if (best) return best;
     // On a path or a ring the plan uses only existing edges, so all free pairs tie at zero.
     for (const Id p : graph[u]) {

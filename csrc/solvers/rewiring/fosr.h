@@ -69,12 +69,10 @@ class NormalisedAdjacency {
   }
 
   // Leaves the random start in x.
-  double second_eigenvalue(Lanczos& lanczos, Vector& x, Random& random) {
+  double second_eigenvalue(Lanczos& lanczos, Vector& x, Random& random, int64_t max_steps) {
     x.resize(graph_.size);
     for (double& value : x) value = random.uniform() - 0.5;
-    const int64_t affordable = larger<int64_t>(
-        300, int64_t{4'000'000'000} / (graph_.num_slots() + 8 * int64_t{graph_.size}));
-    return lanczos.solve(*this, x, smaller(affordable, 4 * int64_t{graph_.size}));
+    return lanczos.solve(*this, x, max_steps);
   }
 
  private:
@@ -101,7 +99,10 @@ class Fosr {
     const auto is_done = [&] { return std::ssize(graph.steps) >= budget || graph.is_complete(); };
     if (is_done()) return;
     NormalisedAdjacency matrix(graph, weights, loops);
-    matrix.second_eigenvalue(lanczos_, x_, random);
+    // Any slowly mixing vector guides the choice, so the start need not converge at all costs.
+    const int64_t affordable = larger<int64_t>(
+        300, int64_t{4'000'000'000} / (graph.num_slots() + 8 * int64_t{graph.size}));
+    matrix.second_eigenvalue(lanczos_, x_, random, smaller(affordable, 4 * int64_t{graph.size}));
     lanczos_.find_vector(matrix, x_);
     y_.resize(graph.size), damping_.resize(graph.size);
     const auto damp = [&](Id u) { damping_[u] = 1 / std::sqrt(1 + matrix.degree[u]); };

@@ -29,6 +29,11 @@ inline double normalise(Vector& a) {
 
 class Lanczos {
  public:
+  // With `resolves_gap`, it goes on until the eigenvalue's distance from 1 is known to 0.1%.
+  explicit Lanczos(bool resolves_gap = false) : resolves_gap_(resolves_gap) {}
+
+  bool has_converged = false;
+
   // The eigenvalue, from the start x. matrix.apply(in, out) multiplies, and matrix.deflate(v)
   // projects onto the subspace of interest.
   template <class Matrix>
@@ -41,10 +46,12 @@ class Lanczos {
       if (k <= most_kept) basis_.insert(basis_.end(), now_.begin(), now_.end());
       const auto [alpha, beta] = advance(matrix, k > 1 ? off_.back() : 0);
       diagonal_.push_back(alpha), off_.push_back(beta);
-      const bool must_stop = beta < kTolerance || k >= max_steps;
-      if (k < next_check && !must_stop) continue;
+      if (k < next_check && k < max_steps && beta >= kTolerance) continue;
       value = top_of_tridiagonal();
-      if (must_stop || beta * std::abs(weights_.back()) < kTolerance) break;
+      // An eigenvalue lies within the residual of this one.
+      const double residual = beta * std::abs(weights_.back()) + (resolves_gap_ ? kRounding : 0);
+      has_converged = residual < kTolerance && (!resolves_gap_ || residual < 1e-3 * (1 - value));
+      if (has_converged || k >= max_steps || !(beta > kRounding)) break;
       next_check += larger<int64_t>(6, k / 8);
     }
     return value;
@@ -67,7 +74,7 @@ class Lanczos {
 
  private:
   static constexpr int64_t kBasisNumbers = 1 << 22;
-  static constexpr double kTolerance = 1e-6;
+  static constexpr double kTolerance = 1e-6, kRounding = 1e-15;
 
   template <class Matrix>
   void restart(Matrix& matrix, const Vector& start) {
@@ -94,6 +101,7 @@ class Lanczos {
   double top_of_tridiagonal() {
     const int64_t k = std::ssize(diagonal_);
     inverse_pivots_.resize(k);
+    const double margin = resolves_gap_ ? kRounding : 1e-12;
     double shift = 1 + 1e-6, gap = 1;
     for (int round = 0; round < 100; ++round) {
       double slope = 0, bend = 0, first = 0, second = 0;  // the last pivot's derivatives, over it
@@ -105,8 +113,8 @@ class Lanczos {
         slope += first, bend += first * first - second;
       }
       gap = k / (slope + std::sqrt(larger((k - 1) * (k * bend - slope * slope), 0.0)));
-      if (!(gap > 1e-11)) break;
-      shift -= gap - 1e-12;  // stay above, so that the pivots stay positive
+      if (!(gap > 10 * margin)) break;
+      shift -= gap - margin;  // stay above, so that the pivots stay positive
     }
     weights_.assign(k, 1);  // the off-diagonal is positive, so the eigenvector is too
     for (int round = 0; round < 2; ++round) {
@@ -120,6 +128,7 @@ class Lanczos {
     return shift - gap;
   }
 
+  bool resolves_gap_;
   Vector diagonal_, off_, basis_, weights_, inverse_pivots_, before_, now_, next_;
 };
 

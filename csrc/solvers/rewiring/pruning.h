@@ -4,6 +4,7 @@
 // when their last tuple does. The test for disconnection covers all that a removal takes away.
 #pragma once
 
+#include "solvers/rewiring/bridges.h"
 #include "solvers/rewiring/greedy.h"
 
 namespace relcore {
@@ -29,17 +30,24 @@ class Pruner {
   template <class Scores>
   void run(Scores& scores, Id first, int64_t budget, std::vector<Step>& steps) {
     first_ = first;
+    int64_t wasted = 0;
     side_.assign(scores.graph.num_vertices(), 0);
     for (Id edge; std::ssize(steps) < budget && (edge = most_urgent(scores)) >= 0;) {
       const Pair pair = scores.graph.ends[edge];
       const double curvature = -scores.queue.key(edge);
       scores.queue.set_asleep(edge, true);
+      work_ = scores.graph.size(pair.u) + scores.graph.size(pair.v);
       drop_tuples(scores.graph, pair);
       const auto is_bridged = [&](Pair gone) {
         return stay_connected(scores.graph, gone, scores.pacer);
       };
       if (!may_disconnect_ && !std::ranges::all_of(lost_, is_bridged)) {
         for (bool* kept : dropped_) *kept = true;
+        // Once refusals have cost as much as one search, that search rules out every bridge.
+        if ((wasted += work_) > std::ssize(scores.graph.ends) + scores.graph.num_vertices()) {
+          for_bridges(scores.graph, [&](Id bridge) { scores.queue.set_asleep(bridge, true); });
+          wasted = 0;
+        }
         continue;
       }
       for (const Pair gone : lost_) {
@@ -106,13 +114,14 @@ class Pruner {
     for (const std::vector<Id>& queue : queues_) {
       for (const Id v : queue) side_[v] = 0;
     }
-    pacer.step(work[0] + work[1]);
+    pacer.step(work[0] + work[1]), work_ += work[0] + work[1];
     return have_met;
   }
 
   const std::vector<PrunableTuples>& relations_;
   bool may_disconnect_;
   Id first_ = 0;
+  int64_t work_ = 0;  // on the current pair
   std::vector<bool*> dropped_;
   std::vector<Pair> lost_;
   std::vector<int8_t> side_;

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "solvers/curvature/balanced.h"
+#include "solvers/curvature/edge_view.h"
 #include "solvers/curvature/ollivier.h"
 #include "solvers/rewiring/edge_queue.h"
 
@@ -107,6 +108,7 @@ class BoundedScores : public ScoredGraph {
   using ScoredGraph::ScoredGraph;
   Measure measure;
   Neighbourhood<EditableGraph> around{graph, 0};
+  EdgeView<EditableGraph> near_hub{graph};
 
   // Without `exact` values, every edge starts at its bound.
   void load(const Graph& all, Id first, Id last, const uint32_t* triangles, const double* exact) {
@@ -124,14 +126,16 @@ class BoundedScores : public ScoredGraph {
     if (!is_bound_[edge] && !kChangesFarAway) return false;
     const double before = queue.key(edge);
     const Pair pair = graph.ends[edge];
+    if (settle_near_hub(edge)) return queue.key(edge) != before;
     const bool is_shared = around.centre() == pair.u || around.centre() == pair.v;
     const Id other = is_shared ? pair.u + pair.v - around.centre() : focus(edge);
-    settle(edge, other);
+    settle(edge, around, other);
     // Looking around the centre cost about as much as measuring all of its edges.
     const Id centre = around.centre();
     for (int64_t i = 0; !is_shared && i < graph.size(centre); ++i) {
       const Id v = graph[centre][i], sibling = graph.edges_at(centre)[i];
-      if (is_bound_[sibling] && queue.key(sibling) < queue.key(edge)) settle(sibling, v);
+      if (!is_bound_[sibling] || queue.key(sibling) >= queue.key(edge)) continue;
+      if (!settle_near_hub(sibling)) settle(sibling, around, v);
     }
     return queue.key(edge) != before;
   }
@@ -184,8 +188,14 @@ class BoundedScores : public ScoredGraph {
   }
 
   void loosen(Id edge) { is_bound_[edge] = true, queue.set(edge, bound(edge)); }
-  void settle(Id edge, Id other) {
-    is_bound_[edge] = false, queue.set(edge, sign * measure(around, other));
+  bool settle_near_hub(Id edge) {
+    const Id other = near_hub.focus(graph.ends[edge].u, graph.ends[edge].v);
+    if (other >= 0) settle(edge, near_hub, other);
+    return other >= 0;
+  }
+  template <class View>
+  void settle(Id edge, View& view, Id other) {
+    is_bound_[edge] = false, queue.set(edge, sign * measure(view, other));
   }
 
   std::vector<uint32_t> triangles_;

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import networkx as nx
@@ -105,3 +107,31 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         relcore.lift(nx.path_graph(2), "none").save(path)
     assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("s", "old")]
+
+
+def test_any_flipped_bit_in_the_header_is_noticed(tmp_path):
+    path = tmp_path / "s"
+    s = relcore.lift(nx.Graph([("a", "b")], y=1), "none")
+    s.save(path)
+    whole = path.read_bytes()
+    for bit in range(8 * (8 + int.from_bytes(whole[:8], "little"))):
+        damaged = bytearray(whole)
+        damaged[bit // 8] ^= 1 << bit % 8
+        path.write_bytes(damaged)
+        with pytest.raises(ValueError, match="damaged"):
+            relcore.load(path)
+
+
+def test_the_next_save_removes_what_a_killed_one_left(tmp_path):
+    code = f"""
+import os, signal, relcore.atomic
+with relcore.atomic.replacing({str(tmp_path / "first")!r}) as temporary:
+    temporary.write_text("half")
+    os.kill(os.getpid(), signal.SIGKILL)
+"""
+    subprocess.run([sys.executable, "-c", code])
+    assert len(list(tmp_path.iterdir())) == 1
+    with relcore.atomic.replacing(tmp_path / "slow") as temporary:  # a live writer is left alone
+        relcore.lift(nx.path_graph(2)).save(tmp_path / "second")
+        temporary.write_text("whole")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["second", "slow"]

@@ -1,8 +1,5 @@
 """relcore rewire"""
 
-import csv
-import io
-import re
 from argparse import Namespace
 from pathlib import Path
 
@@ -15,11 +12,7 @@ from relcore.cli.lift import saved
 from relcore.data.tables import OPENERS
 from relcore.experiments import preparation
 from relcore.report.naming import added_pairs, entity_names
-
-
-def _as_text(label: str) -> str:
-    """A spreadsheet would run these as formulas. Signed numbers and @handles stay."""
-    return f"'{label}" if re.match(r"=|[@+-].*[^\w.]", label) else label
+from relcore.spreadsheet import csv_text
 
 
 def main(arguments: Namespace) -> Outcome:
@@ -38,17 +31,15 @@ def main(arguments: Namespace) -> Outcome:
     pairs = added_pairs(before, s)
     names = entity_names(s, torch.cat([*pairs]))
     edges, graphs = list(zip(names, names[pairs.shape[1] :])), s.batch[pairs[0]].tolist()
-    text = io.StringIO()
     is_tabbed = output is not None and not {".tsv", ".txt"}.isdisjoint(Path(output).suffixes)
-    writer = csv.writer(text, delimiter="\t" if is_tabbed else ",", lineterminator="\n")
-    writer.writerow(["source", "target"] + ["graph"] * (len(s) > 1))
-    writer.writerows([*map(_as_text, edge)] + [g] * (len(s) > 1) for edge, g in zip(edges, graphs))
+    rows = [("source", "target", "graph"), *((*edge, g) for edge, g in zip(edges, graphs))]
+    text = csv_text((row if len(s) > 1 else row[:2] for row in rows), "\t" if is_tabbed else ",")
     report = {"output": output, "edges": edges, "graphs": graphs}
     if output is None:
-        return Outcome(text.getvalue().rstrip("\n"), report)
+        return Outcome(text.rstrip("\n"), report)
     with (
         replacing(output) as temporary,
         OPENERS.get(temporary.suffix, open)(temporary, "wt", encoding="utf-8", newline="") as file,
     ):
-        file.write(text.getvalue())
+        file.write(text)
     return Outcome(f"Wrote {len(edges)} new edges to {output}", report)

@@ -16,6 +16,7 @@ from relcore.structure.structure import Structure
 
 FORMAT_VERSION = 1
 _LABELS = "labels.json"  # a tensor of UTF-8 bytes, since a header has a size limit
+_HEADER, _HEADER_CHECKSUM = "relcore", "relcore_crc32"  # the first files have no such checksum
 
 
 def _plain_label(label: Any) -> Any:
@@ -38,6 +39,11 @@ def _checksum(tensors: dict[str, Tensor]) -> int:
     return checksum
 
 
+def _header_checksum(header: str, tensors: dict[str, Tensor]) -> str:
+    layout = [(key, str(tensors[key].dtype), tensors[key].shape) for key in sorted(tensors)]
+    return str(zlib.crc32(json.dumps([header, layout]).encode()))
+
+
 def save(s: Structure, path: str | os.PathLike[str]) -> None:
     from safetensors.torch import save_file
 
@@ -55,9 +61,10 @@ def save(s: Structure, path: str | os.PathLike[str]) -> None:
         stored[_LABELS] = torch.frombuffer(
             bytearray(json.dumps(labels).encode()), dtype=torch.uint8
         )
-    header = {"version": FORMAT_VERSION, "crc32": _checksum(stored), **description}
+    header = json.dumps({"version": FORMAT_VERSION, "crc32": _checksum(stored), **description})
+    metadata = {_HEADER: header, _HEADER_CHECKSUM: _header_checksum(header, stored)}
     with replacing(path) as temporary:
-        save_file(stored, temporary, metadata={"relcore": json.dumps(header)})
+        save_file(stored, temporary, metadata=metadata)
 
 
 def load(path: str | os.PathLike[str]) -> Structure:
@@ -67,12 +74,14 @@ def load(path: str | os.PathLike[str]) -> Structure:
     Path(path).open("rb").close()  # for the usual errors, with the path in them
     try:
         with safe_open(os.fspath(path), framework="pt") as file:
-            header = json.loads((file.metadata() or {})["relcore"])
-            is_newer = header["version"] > FORMAT_VERSION
+            metadata, keys = file.metadata() or {}, file.keys()
             # Copies, so that the structure does not depend on a file that may be overwritten.
-            keys = [] if is_newer else file.keys()
             tensors = {key: file.get_tensor(key).clone() for key in keys}
-        if not is_newer:
+        expected = _header_checksum(metadata[_HEADER], tensors)
+        if len(metadata) > 1 and metadata.get(_HEADER_CHECKSUM) != expected:
+            raise ValueError("its header's checksum does not match")
+        header = json.loads(metadata[_HEADER])
+        if header["version"] <= FORMAT_VERSION:
             if _checksum(tensors) != header["crc32"]:
                 raise ValueError("its checksum does not match")
             labels = tensors.pop(_LABELS, None)

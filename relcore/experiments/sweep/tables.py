@@ -1,7 +1,5 @@
 """A sweep's results as CSV, Markdown and LaTeX. Users' text is escaped for each."""
 
-import csv
-import io
 import re
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +8,7 @@ from relcore.atomic import write_text
 from relcore.experiments.statistics import format_score
 from relcore.experiments.sweep.config import Cell
 from relcore.experiments.sweep.results import SweepResult, shown
+from relcore.spreadsheet import csv_text
 
 _LEVEL = 0.05
 _LATEX = {
@@ -30,20 +29,8 @@ _LATEX = {
 
 
 def _csv(rows: list[dict[str, Any]]) -> str:
-    def field(value: Any) -> Any:
-        text = "+".join(value) if isinstance(value, tuple) else value
-        # A spreadsheet would run such text as a formula.
-        return (
-            f"'{text}"
-            if isinstance(text, str) and text.startswith(("=", "+", "-", "@", "\t", "\r"))
-            else text
-        )
-
-    out = io.StringIO()
-    csv.writer(out).writerows(
-        [*(list(row) for row in rows[:1]), *(map(field, row.values()) for row in rows)]
-    )
-    return out.getvalue()
+    values = ([shown(v) if isinstance(v, tuple) else v for v in row.values()] for row in rows)
+    return csv_text([*map(list, rows[:1]), *values])
 
 
 def _entry(result: SweepResult, cell: Cell | None) -> str:

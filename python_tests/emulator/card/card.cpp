@@ -1,0 +1,59 @@
+// The card's memory is host memory that is known by its bounds.
+#include "card/card.h"
+
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <new>
+
+namespace {
+
+std::mutex mutex;
+auto& ends_by_start = *new std::map<uint64_t, uint64_t>;  // tensors may outlive static objects
+bool may_wait = true;
+std::FILE* events;
+
+}  // namespace
+
+void* emulator::allocate(size_t bytes) {
+  void* memory = nullptr;
+  if (bytes == 0) return memory;
+  // The margin keeps an overrun from landing in the next allocation.
+  if (posix_memalign(&memory, 256, bytes + 64)) throw std::bad_alloc();
+  std::memset(memory, 0xff, bytes);  // NaN or -1, so that reading it unwritten shows
+  const std::lock_guard lock(mutex);
+  const uint64_t start = reinterpret_cast<uint64_t>(memory);
+  ends_by_start[start] = start + bytes;
+  return memory;
+}
+
+void emulator::release(void* memory) {
+  const std::lock_guard lock(mutex);
+  ends_by_start.erase(reinterpret_cast<uint64_t>(memory));
+  std::free(memory);
+}
+
+emulator::Allocation emulator::allocation_at(uint64_t address) {
+  const std::lock_guard lock(mutex);
+  auto found = ends_by_start.upper_bound(address);
+  if (found == ends_by_start.begin() || address >= (--found)->second) return {};
+  return {found->first, found->second};
+}
+
+void emulator::log_event(const char* what, long size) {
+  if (events) std::fprintf(events, "%s %ld\n", what, size);
+}
+
+bool emulator::note_wait() {
+  log_event("wait");
+  return may_wait;
+}
+
+extern "C" void emulator_allow_waits(int allowed) { may_wait = allowed; }
+
+extern "C" void emulator_log_to(const char* path) {
+  if (events) std::fclose(events);
+  events = path ? std::fopen(path, "w") : nullptr;
+}

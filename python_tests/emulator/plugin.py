@@ -1,0 +1,81 @@
+"""A pytest plugin under which "cuda" tensors run relcore's nvcc-built code.
+
+It must load before torch does. RELCORE_EMULATOR names the folder that the emulator was built in.
+"""
+
+import ctypes
+import os
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+FOLDER = Path(os.environ["RELCORE_EMULATOR"])
+card = ctypes.CDLL(str(FOLDER / "libemulated_card.so"))
+
+import torch  # noqa: E402
+
+
+def _answer_as_one_card():
+    answers = {
+        "_lazy_init": None,
+        "is_available": True,
+        "device_count": 1,
+        "current_device": 0,
+        "synchronize": None,
+        "is_bf16_supported": True,
+        "is_current_stream_capturing": False,
+        "manual_seed_all": None,
+        "get_rng_state": torch.zeros(1),
+        "set_rng_state": None,
+        "get_device_name": "emulator",
+    }
+    for name, answer in answers.items():
+        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    torch.cuda.set_sync_debug_mode = lambda mode: card.emulator_allow_waits(mode == "default")
+    torch.accelerator.current_accelerator = lambda *_, **__: None
+    torch.__config__.show = lambda: ""
+
+
+def _on_host(make_sparse):
+    def make(*arguments, **options):
+        assert len({a.device for a in arguments if torch.is_tensor(a)}) == 1
+        return make_sparse(*(a.cpu() if torch.is_tensor(a) else a for a in arguments), **options)
+
+    return make
+
+
+def _deepcopy(tensor, memo, original=torch.Tensor.__deepcopy__):
+    if not tensor.is_cuda:
+        return original(tensor, memo)
+    return tensor.detach().clone().requires_grad_(tensor.requires_grad)
+
+
+def _import_relcore_with_emulated_kernels():
+    load = torch.ops.load_library
+    with (
+        mock.patch.object(torch.version, "cuda", "13.0"),
+        mock.patch.object(
+            torch.ops, "load_library", lambda _: load(str(FOLDER / "libemulated_kernels.so"))
+        ),
+    ):
+        import relcore  # noqa: F401
+
+
+@contextmanager
+def events(path):
+    """Writes a line to `path` for each torch op, launch, copy and wait in the block."""
+    card.emulator_log_to(os.fsencode(path))
+    try:
+        yield
+    finally:
+        card.emulator_log_to(None)
+
+
+if torch.version.cuda is not None:
+    raise RuntimeError("the emulator needs a CPU-only build of torch")
+_answer_as_one_card()
+# A CPU-only torch can make neither a sparse CUDA tensor nor a bare CUDA storage.
+torch.sparse_csr_tensor = _on_host(torch.sparse_csr_tensor)
+torch.sparse_coo_tensor = _on_host(torch.sparse_coo_tensor)
+torch.Tensor.__deepcopy__ = _deepcopy
+_import_relcore_with_emulated_kernels()

@@ -1,3 +1,5 @@
+import csv
+import io
 import json
 import re
 import subprocess
@@ -9,6 +11,7 @@ import pytest
 
 import relcore
 from relcore.cli import main
+from relcore.spreadsheet import csv_text
 
 COMMAND = Path(sys.executable).with_name("relcore")
 
@@ -215,3 +218,24 @@ def test_a_saved_structure_is_not_said_to_have_the_default_lift(tmp_path, capsys
     relcore.lift(graphs, "ring").save(tmp_path / "a.relcore")
     assert main(["run", str(tmp_path / "a.relcore"), "--trials", "1", "--epochs", "1"]) == 0
     assert "lift      given: 100 entities" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["diagnose", "lift -o OUT", "rewire", "rewire -o OUT", "run --targets TARGETS --epochs 1"],
+)
+def test_every_command_says_what_it_read(command, tmp_path, capsys):
+    (tmp_path / "e.csv").write_text("w,to,from\n" + "".join(f"1,{v},{v + 1}\n" for v in range(9)))
+    (tmp_path / "t.csv").write_text("".join(f"{v},{v % 2}\n" for v in range(10)))
+    places = {"OUT": str(tmp_path / "out"), "TARGETS": str(tmp_path / "t.csv")}
+    words = [places.get(word, word) for word in command.split()]
+    assert main([*words, str(tmp_path / "e.csv"), "--quiet", "--max-size", "5"]) == 0
+    text = "".join(capsys.readouterr())
+    assert "e.csv (edge list, columns from and to): 10 vertices, 9 edges" in text
+    assert "not used  --max-size" in text
+
+
+def test_one_rule_keeps_labels_text():
+    cells = ["-A1", "+x", "@ann", "=1", " =1", "\tx", "-3", "+2.5", "a-b", -1]
+    (row,) = csv.reader(io.StringIO(csv_text([cells])))
+    assert row == [*(f"'{cell}" for cell in cells[:6]), "-3", "+2.5", "a-b", "-1"]

@@ -19,19 +19,24 @@ def paths_and_cycles(target=lambda i, size: torch.tensor([2 * (i % 2) - 1])):
     return [as_data(kinds[i % 2](3 + i % 5), channels=0, y=target(i, 3 + i % 5)) for i in range(60)]
 
 
-def test_graph_classification(device):
+@pytest.mark.parametrize("seed", [0, 1])
+def test_graph_classification(device, seed):
+    # Without batch norm and dropout, and trained to the end, so that any seed gets there.
     result = run(
         paths_and_cycles(),
-        2,
+        1,
         lift="ring",
-        model="gin",
-        hidden=16,
+        model="rgcn",
+        hidden=32,
+        layers=1,
+        dropout=0,
         epochs=25,
-        lr=0.01,
+        lr=0.02,
         batch_size=12,
+        seed=seed,
         device=device.type,
     )
-    assert result.test == (100, 0)
+    assert result.test.mean == 100
 
 
 def test_regression():
@@ -65,13 +70,13 @@ def test_vertex_classification_skips_the_unlabelled(copies):
 
 def test_splits_are_seeded_disjoint_and_80_10_10():
     task = Task(relcore.lift(paths_and_cycles()), Settings())
-    parts = [part.tolist() for part in task.split(3)]
+    parts = [part.tolist() for part in task.split.parts(3)]
     assert list(map(len, parts)) == [48, 6, 6]
     assert sorted(g for part in parts for g in part) == list(range(60))
     assert (
         parts
-        == [part.tolist() for part in task.split(3)]
-        != [part.tolist() for part in task.split(4)]
+        == [part.tolist() for part in task.split.parts(3)]
+        != [part.tolist() for part in task.split.parts(4)]
     )
 
 
@@ -81,7 +86,7 @@ def test_given_splits_are_kept():
         name: torch.arange(60) % 3 == i
         for i, name in enumerate(["train_mask", "val_mask", "test_mask"])
     }
-    assert Task(s, Settings()).split(5)[2].tolist() == list(range(2, 60, 3))
+    assert Task(s, Settings()).split.parts(5)[2].tolist() == list(range(2, 60, 3))
 
 
 def test_the_test_score_is_taken_once_at_the_best_validation_epoch(monkeypatch):

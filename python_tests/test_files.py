@@ -1,10 +1,11 @@
-import gzip
-
 import networkx as nx
+import pyarrow.parquet
 import pytest
 
 import relcore
 from relcore.data import TextFormat, load_dataset
+from relcore.data.description import describe
+from relcore.data.text import open_file
 
 NUMBERS = [("10", "7"), ("7", "007"), ("007", "10"), ("10", "500")]
 NAMES = [("NA", "Smith, J"), ("Smith, J", "é"), ("é", "NA"), ("NA", "New York")]
@@ -17,8 +18,8 @@ def edges_in(path, **form):
 
 
 def write(tmp_path, text, name="edges.csv", encoding="utf-8"):
-    data = text.encode(encoding)
-    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+    with open_file(tmp_path / name, "wb") as file:
+        file.write(text.encode(encoding))
     return tmp_path / name
 
 
@@ -165,3 +166,235 @@ def test_whole_numbers_are_still_text(tmp_path, delimiter, last):
     graph = load_dataset(path).graphs
     assert graph.labels == [list(dict.fromkeys(["12", "0", "7", last]))]
     assert [tuple(graph.labels[0][v] for v in edge) for edge in graph.edge_index.T] == rows
+
+
+def sizes(path, **form):
+    read = describe(load_dataset(path, form=TextFormat(**form)))
+    return read["num_vertices"], read["num_edges"]
+
+
+GENES = "#Interaction ID\tGene A\tGene B\n901\t11\t12\n902\t12\t13\n903\t13\t11\n904\t13\t14\n"
+NEIGHBOURS = "0 1 2 3\n1 2\n2 3\n3 4\n4 0\n"
+BANNER = "%%MatrixMarket matrix coordinate"
+GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("e.csv", "ann,bob,N/A\nbob,cy,3\ncy,ann,2\n", (3, 3)),
+        ("e.txt", "A pp B\nB pp C\nC pd D\n", (4, 3)),
+        ("e.tsv", "head\trelation\ttail\nA\tin\tB\nC\tof\tD\n", (4, 2)),
+        ("e.csv", "user1,user2,start,end\na,b,1,2\nb,c,3,4\n", (3, 2)),
+        ("e.csv", "# weight, source, target\n9,a,b\n8,b,c\n", (3, 2)),
+        ("e.csv", '"from","to"\n"1","a","b"\n"2","b","c"\n', (3, 2)),
+        ("e.csv", 'C#,a 5" disk\nC#,F#\n', (3, 2)),
+        ("e.txt", "1 2 0.5\n2 3\n3 1 1.5\n", (3, 3)),
+        ("e.txt", "a b {}\nb c {'weight': 2, 'kind': 'x; y'}\n", (3, 2)),
+        ("e.txt", f"{'1' * 20} {'1' * 19}2\n{'1' * 19}2 {'1' * 19}3\n", (3, 2)),
+        ("e.csv", ";A;B;C\nA;0;1;0\nB;1;0;0,5\nC;0;0;0\n", (3, 2)),
+        ("out.x", "% bip unweighted\n% 4 3 2\n1 1\n1 2\n2 2\n3 1\n", (5, 4)),
+        ("out.x", "% asym positive\n1 2 1\t1082040961\n3 4 2\t1082155839\n", (4, 2)),
+        ("e.sif", "A pp B\nB pp C\nC pd D\n", (4, 3)),
+        ("e.sif", "A 1\tbinds to\tB\tC\tD\nE\n", (5, 3)),
+        ("e.adjlist", "# by networkx\n" + NEIGHBOURS + "5\n", (6, 7)),
+        ("e.adjlist", "a 2\nb {}\nc {'weight': 1}\nb 0\nc 0\n", (3, 2)),
+        ("e.graph", "% a note\n5 3\n2 3\n1 3\n1 2\n\n\n", (5, 3)),
+        ("e.metis", "3 2 011\n7 2 5\n7 1 5 3 6\n7 2 6\n", (3, 2)),
+        ("e.mtx", f"{BANNER} pattern symmetric\n% 4 4 2\n2 1\n3 2\n", (4, 2)),
+        ("e.mtx", f"{BANNER} integer general\n%4 4 2\n2 1 5\n3 2 5\n", (4, 2)),
+        ("e.mtx", f"{BANNER[1:]} pattern symmetric\n3 3 2\n2 1\n3 2", (3, 2)),
+        ("e.mtx.xz", f"{BANNER} real general\n2 3 3\n1 1 1\n2 2 1\n2 3 0\n", (5, 2)),
+        ("e.txt", f"{BANNER} pattern general\n9 9 1\n1 2\n", (9, 1)),
+        (
+            "e.net",
+            '*Vertices 5\n1 "a b"\n2 "a b"\n*Arcslist\n1 2 3\n*Edges\n% x\n3 4 0.5\n',
+            (5, 3),
+        ),
+        ("e.net", "*Network n\r\n*vertices 3 1\r\n*Matrix\r\n1 1\r\n", (3, 2)),
+        (
+            "e.gml",
+            'Creator "é"\ngraph\n[ node [ id 1 _pos "1,\n2" label "a" ] node [ id 2 label "a" ]\n'
+            "edge [ source 1 target 2 ] edge [ source 2 target 1 ] ]",
+            (2, 1),
+        ),
+        (
+            "e.graphml",
+            GRAPHML.format(
+                '<key id="k" for="node" attr.name="n" attr.type="int"/><graph>'
+                '<node id="a"><data key="k">NA</data></node>'
+                '<node id="g" yfiles.foldertype="folder">'
+                '<graph><node id="b"/><node id="c"/><node id="d"/><edge source="b" target="c"/>'
+                '</graph></node><edge source="a" target="b"/></graph>'
+            ),
+            (5, 2),
+        ),
+        (
+            "e.xgmml",
+            '<graph xmlns="http://www.cs.rpi.edu/XGMML"><node id="1"/><node id="2"/>'
+            '<edge source="1" target="2"/></graph>',
+            (2, 1),
+        ),
+    ],
+)
+def test_files_as_the_field_writes_them(name, text, expected, tmp_path):
+    assert sizes(write(tmp_path, text, name)) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options", "expected"),
+    [
+        (GENES, "--columns", {"columns": ("Gene A", "Gene B")}, (4, 4)),
+        (GENES, "--columns", {"columns": ("2", "3")}, (4, 4)),
+        (GENES[1:], "--columns", {"columns": ("Gene A", "Gene B")}, (4, 4)),
+        ("0,0,1\n1,1,2\n2,2,0\n3,2,3\n", "--columns", {"columns": ("2", "3")}, (4, 4)),
+        ("20 1 2\n40 2 3\n40 3 1\n", "--columns", {"columns": ("2", "3")}, (3, 3)),
+        ("1 pp 2\n2 pp 3\n3 pd 1\n", "--columns", {"columns": ("1", "3")}, (3, 3)),
+        ("Id,Label,class\n1,ann,0\n2,bob,1\n", "--columns", {"columns": ("1", "2")}, (4, 2)),
+        (NEIGHBOURS, "--format adjlist", {"format": "adjlist"}, (5, 7)),
+        ("a;b\nb;c;d\n", "--format adjlist", {"format": "adjlist"}, (4, 3)),
+        ("0 1 3\n1 0 2\n2 1 3\n3 0 2\n", "--format adjlist", {"format": "adjlist"}, (4, 4)),
+        ("4 3\n2 3 4\n1\n1\n1\n", "metis", {"format": "metis"}, (4, 3)),
+        ("0 1 1\n1 0 0\n1 0 0\n", "matrix", {"format": "matrix"}, (3, 2)),
+        ("4 3\n0 1\n1 2\n2 3\n", "line 1.*--header", {"header": True}, (4, 3)),
+        ("0,1\na,b\nb,c\n", "line 1.*--header", {"header": True}, (3, 2)),
+    ],
+)
+def test_other_tables_are_not_taken_for_edge_lists(text, message, options, expected, tmp_path):
+    path = write(tmp_path, text, "e.txt")
+    with pytest.raises(ValueError, match=message):
+        sizes(path)
+    assert sizes(path, **options) == expected
+
+
+WRITERS = {
+    "g.gml": nx.write_gml,
+    "g.gexf": nx.write_gexf,
+    "g.graphml.bz2": nx.write_graphml,
+    "g.net": nx.write_pajek,
+    "g.adjlist": nx.write_adjlist,
+    "g.edgelist": nx.write_edgelist,
+    "g.txt": nx.write_weighted_edgelist,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("graph", [nx.karate_club_graph(), nx.les_miserables_graph()])
+def test_what_networkx_writes(graph, name, tmp_path):
+    WRITERS[name](graph, str(tmp_path / name))
+    assert edges_in(tmp_path / name) == {frozenset(map(str, edge)) for edge in graph.edges}
+
+
+def test_parquet(tmp_path):
+    table = pyarrow.table({"weight": [0.5, 1], "dst": [2, 3], "src": [1, 2]})
+    pyarrow.parquet.write_table(table, tmp_path / "e.parquet")
+    assert edges_in(tmp_path / "e.parquet") == {frozenset("12"), frozenset("23")}
+
+
+def test_sparse6_with_a_bar_among_its_bytes(tmp_path):
+    graphs = [nx.gnm_random_graph(200, 300, seed) for seed in range(4)]
+    text = b"".join(map(nx.to_sparse6_bytes, graphs)).decode()
+    assert "|" in text
+    assert sizes(write(tmp_path, text, "g.s6")) == (800, 1200)
+
+
+@pytest.mark.parametrize("name", ["T", "MUTAG"])
+def test_tu_files_keep_their_last_lines(name, tmp_path):
+    (raw := tmp_path / name / "raw").mkdir(parents=True)
+    files = {"A": "1, 2\n3, 4", "graph_indicator": "1\n1\n2\n2", "graph_labels": "0\n1"}
+    for part, text in files.items():
+        write(raw, text, f"{name}_{part}.txt")
+    dataset = load_dataset(raw.parent if name == "T" else name, tmp_path)
+    s = relcore.lift(dataset.graphs, "clique")
+    assert (s.ptr.tolist(), s.y.tolist()) == ([0, 3, 6], [0, 1])
+    write(raw, "0", f"{name}_graph_labels.txt")
+    with pytest.raises(ValueError, match="has 1 lines, and needs 2"):
+        load_dataset(raw.parent)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("e.mtx", f"{BANNER} pattern general\n3 3 3\n1 2\n", "as Matrix Market"),
+        ("e.graph", "1 2\n2 3\n", "--format edges"),
+        ("e.net", "*Vertices 2\n*Edges\n1 3\n", "line 3.*no vertex 3"),
+        ("e.net", "*Vertices 99999999999\n", "over the limit"),
+        ("e.graphml", GRAPHML.format("<graph><hyperedge/></graph>"), "hyperedges"),
+        ("e.tgf", "1 a\n2 b\n#\n1 2\n", "does not read"),
+        ("e.tar.gz", "", "unpack"),
+        ("e.txt", "0 1 2 3 4 5\n1 2 3 4 5 0\n", "--columns"),
+    ],
+)
+def test_what_is_not_read_is_refused(name, text, message, tmp_path):
+    with pytest.raises((ValueError, MemoryError), match=message):
+        sizes(write(tmp_path, text, name))
+
+
+def targets_of(tmp_path, text, **form):
+    edges = write(tmp_path, "1 2\n2 3\n3 4\n", "e.txt")
+    graphs = load_dataset(edges, targets=str(write(tmp_path, text)), form=TextFormat(**form)).graphs
+    y, names = graphs.vertex_data["y"].tolist(), graphs.class_names
+    return [None if v != v or (names and v < 0) else names[v] if names else v for v in y]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,a\n2,b\n4,a\n",
+        "4 a\n3 NA\n2 b\n1 a\n",
+        "\ufeffvertex;kind\r\n1;a\r\n2; b \r\n3;#N/A\r\n4;a\r\n;\r\n",
+        "Id,Label,class\n1,ann,a\n2,bob,b\n3,cy,\n4,dee,a\n",
+        "class,node\na,1\nb,2\nNaN,3\na,4\n",
+        ",0\n1,a\n2,b\n3,\n4,a\n",
+        ",member,club\n0,1,a\n1,2,b\n2,4,a\n",
+        '"","id","club"\n"1",4,"a"\n"2",2,"b"\n"3",1,"a"\n"4",3,NA\n',
+        "SUID,name,class\n81,1,a\n82,2,b\n83,4,a\n",
+        "# vertex\tclass\n1\ta\n2\tb\n3\n4\ta\n",
+    ],
+)
+def test_targets_as_people_save_them(text, tmp_path):
+    assert targets_of(tmp_path, text) == ["a", "b", None, "a"]
+
+
+@pytest.mark.parametrize("text", ["1,5.5\n2,105.5\n4,-2\n", "v;t\n1;5,5\n2;105,5\n3;NA\n4;−2\n"])
+def test_fractions_stay_numbers(text, tmp_path):
+    assert targets_of(tmp_path, text) == [5.5, 105.5, None, -2]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Id,Label,modularity_class\n1,ann,0\n2,bob,1\n", "--target-columns"),
+        ("id,x,y\n1,0.5,0.1\n2,0.2,0.3\n", "--target-columns"),
+        ("9,a\n1,a\n2,b\n", "line 1.*no vertex '9'"),
+        ("1,a\n2,b\n1,b\n", "line 3.*second"),
+        ("v,t\n1,5,5\n2,6\n", "line 2"),
+        ('1,"1,234"\n2,"5,000"\n', "decimals or thousands"),
+        ("a\nb\na\nb\n", "two columns"),
+    ],
+)
+def test_unclear_targets_are_refused(text, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        targets_of(tmp_path, text)
+
+
+def test_the_target_column_can_be_named(tmp_path):
+    text = "Id,Label,modularity_class\n1,ann,0\n2,bob,1\n"
+    assert targets_of(tmp_path, text, target_columns=("modularity_class",)) == [
+        "0",
+        "1",
+        None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize("name", ["g.gml", "g.gexf", "g.graphml"])
+def test_targets_and_splits_among_the_attributes(name, tmp_path):
+    graph = nx.karate_club_graph()
+    nx.set_node_attributes(graph, {v: ("train", "valid", "test")[v % 3] for v in graph}, "split")
+    WRITERS.get(name, nx.write_graphml)(graph, tmp_path / name)
+    s = relcore.lift(load_dataset(tmp_path / name, targets="club").graphs)
+    assert [s.class_names[code] for code in s.y] == [club for _, club in graph.nodes(data="club")]
+    assert s.test_mask.tolist() == [v % 3 == 2 for v in graph]
+    with pytest.raises(ValueError, match=r"attributes: .*'club'"):
+        load_dataset(tmp_path / name, targets="clbu")

@@ -1,5 +1,6 @@
 import csv
 import dataclasses
+import errno
 import os
 import shutil
 import subprocess
@@ -191,3 +192,36 @@ def test_trials_recorded_by_the_first_release_still_count(tmp_path):
     stored = shutil.copytree(Path(__file__).parent / "fixtures/sweep1", tmp_path / "stored")
     result = sweep(stored / "grid.toml", stored)
     assert (result.newly_run, len(result.finished)) == (0, 1)
+
+
+def test_a_folder_that_cannot_be_written_is_noticed_before_training(tmp_path, monkeypatch):
+    def read_only(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    monkeypatch.setattr("tempfile.mkdtemp", read_only)
+    monkeypatch.setattr(preparation, "load", lambda *_: pytest.fail("the sweep began"))
+    with pytest.raises(OSError, match="cannot be written"):
+        sweep(config(tmp_path), tmp_path / "out", workers=1)
+
+
+@pytest.mark.parametrize(
+    ("grid", "newly_run"),
+    [
+        ('data = "masked.relcore"\nsplit = "random"', 0),  # what the default was
+        ('data = "masked.relcore"', 1),  # trained on its test vertices
+        ('data = "edges.csv"\ntargets = "numbers.csv"', 0),
+        ('data = "edges.csv"\ntargets = "numbers.csv"\ntask = "regression"', 1),  # on their ranks
+    ],
+)
+def test_only_sound_trials_of_earlier_releases_count(grid, newly_run, tmp_path):
+    stored = shutil.copytree(Path(__file__).parent / "fixtures/sweep2", tmp_path / "stored")
+    result = sweep(config(stored, f"trials = 1\nepochs = 2\n{grid}"), stored)
+    assert (result.newly_run, len(result.finished)) == (newly_run, 1)
+
+
+def test_tables_name_the_split_and_what_was_not_used(tmp_path):
+    shutil.copy(Path(__file__).parent / "fixtures/sweep2/masked.relcore", tmp_path)
+    text = 'trials = 1\nepochs = 1\ndata = "masked.relcore"\nlift = ["clique", "ring"]'
+    result = sweep(config(tmp_path, text), tmp_path / "out", workers=1)
+    assert [(row["split"], row["not_used"]) for row in result.rows()] == [("given", "lift")] * 2
+    assert (tmp_path / "out/results.md").read_text().count("(lift not used)") == 2

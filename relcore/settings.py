@@ -24,6 +24,15 @@ class Settings:
     size: int | None = _setting(
         DATA, None, "a synthetic task's ring size, clique size or tree depth", 1
     )
+    format: str | None = _setting(
+        DATA,
+        None,
+        "edges, bipartite, matrix, adjlist, gml, graph6, graphml, gexf, xgmml, metis, mtx, pajek "
+        "or sif; by default the file's ending decides",
+    )
+    columns: tuple[str, ...] | None = _setting(
+        DATA, None, "the two columns with an edge's ends, by name or by number from 1: A,B"
+    )
     header: bool | None = _setting(
         DATA, None, "whether an edge list starts with a header; needed only if unclear"
     )
@@ -33,7 +42,10 @@ class Settings:
     )
     encoding: str = _setting(DATA, "utf-8-sig", "a text file's encoding")
     targets: str | None = _setting(
-        DATA, None, "a file of vertex,class rows, or a GraphML node attribute, to learn"
+        DATA, None, "a table of vertex,target rows, or a node attribute in the file, to learn"
+    )
+    target_columns: tuple[str, ...] | None = _setting(
+        DATA, None, "that table's TARGET column, or KEY,TARGET; needed only if unclear"
     )
 
     lift: str = _setting(LIFT, "clique", "none, clique, ring or ksets")
@@ -78,8 +90,11 @@ class Settings:
     task: str | None = _setting(
         TRAIN, None, "classification or regression; by default integer targets are classes"
     )
+    unlabelled: str | None = _setting(
+        TRAIN, None, "the target that marks a missing one, such as -999; 'none' if -1 is a class"
+    )
     split: str | None = _setting(
-        TRAIN, None, "random (80/10/10) or given (train_mask, val_mask, test_mask)"
+        TRAIN, None, "random (80/10/10) or given (the data's masks); by default masks if any"
     )
     epochs: int = _setting(TRAIN, 500, "the most epochs", 1)
     batch_size: int = _setting(TRAIN, 64, "graphs in a batch", 1)
@@ -145,12 +160,19 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
     kinds = kinds_of(annotation)
     if hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
+    if name.endswith("columns") and value is not None:
+        listed = value.split(",") if isinstance(value, str) else value
+        return tuple(
+            str(part).strip() for part in (listed if isinstance(listed, list | tuple) else [listed])
+        )
     if (
         tuple in kinds
         and isinstance(value, list | tuple)
         and all(isinstance(part, str) for part in value)
     ):
         return tuple(value)
+    if name == "unlabelled" and type(value) in (int, float):
+        return str(value)
     if type(value) is int and float in kinds:
         return float(value)
     if type(value) not in kinds or isinstance(value, tuple):

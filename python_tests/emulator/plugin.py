@@ -51,12 +51,12 @@ def _deepcopy(tensor, memo, original=torch.Tensor.__deepcopy__):
 
 
 def _import_relcore_with_emulated_kernels():
-    load = torch.ops.load_library
+    def load_emulated(_, load=torch.ops.load_library):
+        load(str(FOLDER / "libemulated_kernels.so"))
+
     with (
         mock.patch.object(torch.version, "cuda", "13.0"),
-        mock.patch.object(
-            torch.ops, "load_library", lambda _: load(str(FOLDER / "libemulated_kernels.so"))
-        ),
+        mock.patch.object(torch.ops, "load_library", load_emulated),
     ):
         import relcore  # noqa: F401
 

@@ -9,9 +9,8 @@ from relcore import __version__
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN, Settings, kinds_of
 
 _DATA_HELP = (
-    "a data set's name (MUTAG, ZINC, Cora, RingTransfer, ...), or an edge list, GraphML or "
-    "graph6 file, "
-    "TU folder or saved structure"
+    "a data set's name (MUTAG, ZINC, Cora, RingTransfer, ...), a file (an edge list, GraphML, "
+    "GML, GEXF, Pajek, SIF, graph6, Matrix Market, ...), a TU folder or a saved structure"
 )
 
 

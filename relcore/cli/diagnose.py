@@ -14,7 +14,7 @@ from relcore.report.summary import as_text
 
 def main(arguments: Namespace) -> Outcome:
     check_choice("curvature", arguments.curvature, CURVATURES)
-    dataset, settings = load_input(arguments, arguments.report)
+    dataset, settings, _ = source = load_input(arguments, arguments.report)
     s = preparation.lifted(dataset.graphs, settings, not arguments.quiet, with_features=False)
     rewired = (
         None if settings.rewire == "none" else preparation.rewired(s, settings, not arguments.quiet)
@@ -38,4 +38,4 @@ def main(arguments: Namespace) -> Outcome:
                 diagnosis, arguments.report, f"Where messages get squashed in {dataset.name}"
             )
             text += f"\n\nWrote {arguments.report}"
-    return Outcome(text, report)
+    return source.outcome(text, report)

@@ -3,12 +3,12 @@
 from argparse import Namespace
 
 from relcore.cli.entry import Outcome
-from relcore.cli.files import load_input
+from relcore.cli.files import Input, load_input
 from relcore.experiments import preparation
 from relcore.structure import Structure
 
 
-def saved(s: Structure, output: str) -> Outcome:
+def saved(source: Input, s: Structure, output: str) -> Outcome:
     s.save(output)
     tuples = {name: len(relation) for name, relation in s.relations.items()}
     sizes = {
@@ -17,11 +17,10 @@ def saved(s: Structure, output: str) -> Outcome:
         "num_entities": s.num_entities,
         "tuples": tuples,
     }
-    return Outcome(f"Wrote {output}: {s}", {"output": output, **sizes})
+    return source.outcome(f"Wrote {output}: {s}", {"output": output, **sizes})
 
 
 def main(arguments: Namespace) -> Outcome:
-    dataset, settings = load_input(arguments, arguments.output)
-    return saved(
-        preparation.lifted(dataset.graphs, settings, not arguments.quiet), arguments.output
-    )
+    source = load_input(arguments, arguments.output)
+    s = preparation.lifted(source.dataset.graphs, source.settings, not arguments.quiet)
+    return saved(source, s, arguments.output)

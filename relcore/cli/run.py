@@ -5,8 +5,11 @@ from typing import Any
 
 from relcore.cli.arguments import given_settings
 from relcore.cli.entry import Outcome
-from relcore.experiments import Result, run
+from relcore.cli.files import unused_lines
+from relcore.data.description import in_words
+from relcore.experiments import Result, run, usage
 from relcore.experiments.statistics import format_score
+from relcore.rewiring import REWIRED
 
 # The answer is five steps from the root, and the network has four layers.
 _DEMONSTRATION: dict[str, Any] = {"model": "rgcn", "rewire": "fosr", "num_edges": 10, "epochs": 20}
@@ -21,20 +24,22 @@ def _summary(result: Result) -> str:
     s, settings, seconds = result.structure, result.settings, result.seconds
     tuples = ", ".join(f"{len(relation):,} {name}" for name, relation in s.relations.items())
     best = ", ".join(str(trial.best_epoch) for trial in result.trials)
-    rewiring = (
-        "none"
-        if settings.rewire == "none"
-        else f"{settings.rewire}, budget {settings.num_edges} ({seconds['rewire']:.2f} s)"
-    )
+    rewiring = f"{settings.rewire}, budget {settings.num_edges} ({seconds['rewire']:.2f} s)"
+    if settings.rewire == "none" or settings.num_edges == 0 or "rewire" in result.idle:
+        rewiring = "as in the structure" if REWIRED in s.relations and settings.layers else "none"
+    if diverged := sum(trial.has_diverged for trial in result.trials):
+        best += f"; {diverged} diverged after that epoch"
     return "\n".join(
         [
-            f"data      {result.data}: {len(s):,} graph{'s' * (len(s) != 1)}, "
-            f"{s.num_vertices:,} vertices",
+            f"data      {in_words(result.read)}",
+            f"targets   {result.targets}",
+            f"split     {result.split_in_words}",
             f"lift      {result.lift}: {s.num_entities:,} entities ({seconds['lift']:.2f} s)",
             f"rewiring  {rewiring}",
             f"tuples    {tuples}",
             f"model     {settings.model}, {settings.layers} layers of {settings.hidden}, on "
             f"{settings.device}",
+            *unused_lines(result.not_used),
             f"trials    {len(result.trials)} ({seconds['train']:.1f} s); best epochs {best}",
             f"result    {_score(result)} ({_score(result, 'validation')})",
         ]
@@ -57,6 +62,10 @@ def main(arguments: Namespace) -> Outcome:
         3 if arguments.trials is None else arguments.trials,
         _DEMONSTRATION | settings,
     )
+    if settings["rewire"] == "none" or not settings["num_edges"] or settings.get("layers") == 0:
+        raise ValueError(
+            "the demonstration compares rewiring with none; name data, such as RingTransfer"
+        )
     rewired = run("RingTransfer", trials, **common, **settings)
     settings["rewire"] = "none"
     plain = run("RingTransfer", trials, **common, **settings)
@@ -69,6 +78,8 @@ def main(arguments: Namespace) -> Outcome:
         f"  without rewiring: {_score(plain)}\n"
         f"  with {used.num_edges} edges from {used.rewire}: {_score(rewired)}"
     )
+    unused = usage.only(rewired.not_used, given_settings(arguments))
+    summary = "\n".join([summary, *unused_lines(unused)])
     return Outcome(
         summary,
         {

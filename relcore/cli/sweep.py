@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from relcore.cli.entry import Outcome
+from relcore.data.description import in_words
 from relcore.errors import check_integer
 from relcore.experiments import read_config, sweep
 from relcore.experiments.sweep.tables import markdown
@@ -20,8 +21,9 @@ def main(arguments: Namespace) -> Outcome:
         ray=arguments.ray,
         progress=not arguments.quiet,
     )
+    read = "".join(f"Read {in_words(each)}\n" for each in result.read)
     summary = (
-        f"{markdown(result)}\nRan {result.newly_run} new trials. Tables and plots are in "
+        f"{read}\n{markdown(result)}\nRan {result.newly_run} new trials. Tables and plots are in "
         f"{result.folder}."
     )
     failures = [
@@ -35,6 +37,7 @@ def main(arguments: Namespace) -> Outcome:
         )
     report = {
         "output": str(result.folder),
+        "read": result.read,
         "newly_run": result.newly_run,
         "results": result.rows(),
         "failures": failures,

@@ -2,7 +2,7 @@
 
 from relcore.data.loading import Dataset, load_dataset
 from relcore.data.synthetic import neighbors_match, ring_transfer, tree_match
-from relcore.data.tables import TextFormat
+from relcore.data.text import TextFormat
 
 __all__ = [
     "Dataset",

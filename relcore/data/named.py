@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from relcore.data.formats import tu
 from relcore.graphs import read_edge_lists
 
 _TU = ["MUTAG", "ENZYMES", "PROTEINS", "NCI1", "IMDB-BINARY"]
@@ -54,6 +55,8 @@ def load_named(name: str, root: Path, other_names: list[str]) -> Any:
     load, url = _source(name)
     raw = root / name / "raw"
     missing = [folder for folder in (raw, raw.parent, root) if not folder.exists()]
+    if tu.loses_lines_in_pyg(raw, name):
+        return tu.read_folder(raw).graphs
     try:
         with contextlib.redirect_stdout(sys.stderr):
             return load(root)

@@ -9,7 +9,9 @@ from relcore._ops import progress as progress_bar
 from relcore._ops.calls import refuse_cuda
 from relcore._ops.native import has_cuda
 from relcore.data import Dataset, TextFormat, load_dataset
+from relcore.data.loading import refuse_file_options
 from relcore.errors import check_choice
+from relcore.graphs import read_edge_lists
 from relcore.lifting import LIFTS, find_structure, lift
 from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
@@ -54,14 +56,14 @@ def usable_device(name: str) -> torch.device:
 
 
 def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
-    if not isinstance(data, str | os.PathLike):
-        return (
-            data
-            if isinstance(data, Dataset)
-            else Dataset(getattr(data, "name", None) or "data", data)
-        )
-    form = TextFormat(settings.header, settings.delimiter, settings.comment, settings.encoding)
-    return load_dataset(data, root, size=settings.size, form=form, targets=settings.targets)
+    form = TextFormat(*(getattr(settings, name) for name in TextFormat._fields))
+    if isinstance(data, str | os.PathLike):
+        return load_dataset(data, root, size=settings.size, form=form, targets=settings.targets)
+    refuse_file_options("data that is given in Python", form, settings.targets)
+    if not isinstance(data, Dataset):
+        data = Dataset(getattr(data, "name", None) or "data", data)
+    s = find_structure(data.graphs)
+    return data._replace(graphs=read_edge_lists(data.graphs) if s is None else s)
 
 
 def lifted(

@@ -7,8 +7,9 @@ from typing import Any
 
 from torch import nn
 
+from relcore.data.description import describe
 from relcore.errors import check_integer
-from relcore.experiments import preparation
+from relcore.experiments import preparation, usage
 from relcore.experiments.statistics import Estimate
 from relcore.experiments.task import Task
 from relcore.experiments.training import Trial, train
@@ -25,7 +26,13 @@ class Result:
     trials: list[Trial]
     models: list[nn.Module]
     seconds: dict[str, float]
-    lift: str = ""  # "given" if the data was a structure already
+    lift: str  # "given" if the data was a structure already
+    read: dict[str, Any]  # the data's format, columns and sizes
+    targets: str  # in words
+    split: str  # "given" or "random"
+    split_in_words: str
+    idle: dict[str, str]  # the settings that had no effect, and why
+    not_used: dict[str, str]  # those of them that were asked for
 
     @property
     def test(self) -> Estimate:
@@ -48,7 +55,13 @@ class Result:
             "num_entities": s.num_entities,
             "tuples": {name: len(relation) for name, relation in s.relations.items()},
             "seconds": self.seconds,
-            "settings": asdict(self.settings),
+            "read": self.read,
+            "targets": self.targets,
+            "split": self.split,
+            "settings": asdict(self.settings)
+            | dict.fromkeys(self.idle)
+            | {"lift": self.lift, "split": self.split},
+            "not_used": self.not_used,
             "trials": [asdict(trial) for trial in self.trials],
         }
 
@@ -77,7 +90,9 @@ def run(
     marks.append(time.perf_counter())
     s = preparation.lifted(dataset.graphs, settings, progress)
     marks.append(time.perf_counter())
-    Task(s, settings).split(settings.seed)  # unusable targets should not wait for the rewiring
+    # Mistakes should not wait for the rewiring.
+    usage.check_heard(settings, s)
+    Task(s, settings).split.parts(settings.seed)
     s = preparation.rewired(s, settings, progress)
     marks.append(time.perf_counter())
 
@@ -101,6 +116,7 @@ def run(
     seconds = {
         stage: b - a for stage, a, b in zip(("load", "lift", "rewire", "train"), marks, marks[1:])
     }
+    idle = usage.unused(settings, dataset, s)
     return Result(
         dataset.name,
         settings,
@@ -110,4 +126,10 @@ def run(
         [m for _, m in finished],
         seconds,
         "given" if isinstance(dataset.graphs, Structure) else settings.lift,
+        describe(dataset),
+        task.targets.describe(),
+        task.split.name,
+        task.split.describe(settings.seed),
+        idle,
+        usage.only(idle, options),
     )

@@ -24,10 +24,11 @@ class Trial:
     seconds: float = 0.0
     cpu_seconds: float = 0.0
     validation_by_epoch: list[float] = field(default_factory=list)
+    has_diverged: bool = False  # training stopped there, after the epoch that is scored
 
 
 def evaluate(model: nn.Module, task: Task, batches: Sequence[Batch]) -> tuple[float, float]:
-    """The score and the loss."""
+    """The score and the loss; NaN if an output that counts is not finite."""
     model.eval()
     with torch.no_grad():
         count, score, loss = (
@@ -35,8 +36,6 @@ def evaluate(model: nn.Module, task: Task, batches: Sequence[Batch]) -> tuple[fl
             .sum(0)
             .tolist()
         )
-    if not count:
-        raise ValueError("the validation or test graphs hold no labelled vertex")
     return score / count, loss / count
 
 
@@ -70,11 +69,11 @@ def _train(
     task: Task, settings: Settings, seed: int, on_epoch: Callable[[float], object] | None
 ) -> tuple[Trial, nn.Module]:
     started, cpu_started = time.perf_counter(), time.process_time()
-    training, validation, test = task.split(seed)
+    training, validation, test = task.split.parts(seed)
     model = Model(
         settings.model,
         task.structure,
-        task.out_channels,
+        task.targets.out_channels,
         settings.hidden,
         settings.layers,
         dropout=settings.dropout,
@@ -85,24 +84,25 @@ def _train(
     optimizer = torch.optim.Adam(
         model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
     )
-    held_out = list(task.batches(validation))
+    batches, held_out = task.batches(training, shuffle=True), list(task.batches(validation))
     stop, decay = (
-        _Patience(settings.stop_factor, task.is_regression),
-        _Patience(1, task.is_regression),
+        _Patience(settings.stop_factor, task.targets.is_regression),
+        _Patience(1, task.targets.is_regression),
     )
     trial, best, best_state = Trial(seed), (-math.inf, -math.inf), None
     for epoch in range(1, settings.epochs + 1):
         model.train()
-        for batch in task.batches(training, shuffle=True):
+        for batch in batches:
             optimizer.zero_grad()
             task.loss(model(batch.structure), batch).backward()
             optimizer.step()
         score, loss = evaluate(model, task, held_out)
         if not math.isfinite(loss):
+            trial.has_diverged = True
             break
         trial.validation_by_epoch.append(score)
         # Small validation sets tie often, and the lower loss settles it.
-        if (rank := (-score if task.is_regression else score, -loss)) > best:
+        if (rank := (-score if task.targets.is_regression else score, -loss)) > best:
             best, trial.validation, trial.best_epoch = rank, score, epoch
             best_state = {name: value.clone() for name, value in model.state_dict().items()}
         if on_epoch is not None:
@@ -119,11 +119,15 @@ def _train(
             break
     if best_state is None:
         raise ArithmeticError(
-            "training diverged in its first epoch; check the features for NaN, or lower lr "
-            "or layers"
+            "training diverged in its first epoch; scale the features, or lower lr or layers"
         )
     model.load_state_dict(best_state)
     trial.test = evaluate(model, task, list(task.batches(test)))[0]
+    if not math.isfinite(trial.test):
+        raise ArithmeticError(
+            "the model's outputs on the test examples are not finite, so there is no score; "
+            "scale the features, or lower lr or layers"
+        )
     trial.seconds, trial.cpu_seconds = (
         time.perf_counter() - started,
         time.process_time() - cpu_started,

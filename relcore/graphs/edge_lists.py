@@ -7,8 +7,10 @@ import torch
 from torch import Tensor
 
 from relcore._ops import offsets_of
+from relcore.graphs.masks import SPELLINGS
 
 Labels = list[Sequence[Hashable] | None]
+ESSENTIAL = frozenset({"x", "y", "edge_attr", *SPELLINGS})
 
 
 @dataclass
@@ -23,6 +25,7 @@ class EdgeLists:
     edge_data: dict[str, Tensor] = field(default_factory=dict)
     graph_data: dict[str, Tensor] = field(default_factory=dict)
     labels: Labels | None = None
+    class_names: tuple[str, ...] | None = None
 
     @staticmethod
     def single(edge_index: Tensor, num_vertices: int) -> "EdgeLists":
@@ -36,13 +39,13 @@ class EdgeLists:
 
 
 def concatenate_data(tables: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
-    """Joins the attributes that all tables have. Features and targets must not be partial."""
+    """Joins the attributes that all tables have. The essential ones must not be partial."""
     joined = {}
     for key in dict.fromkeys(key for table in tables for key in table):
         try:
             joined[key] = torch.cat([table[key] for table in tables])
         except (KeyError, RuntimeError):
-            if key in ("x", "y", "edge_attr"):
+            if key in ESSENTIAL:
                 raise ValueError(f"all graphs must have {key} of one width, or none may") from None
     return joined
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from relcore.errors import as_tensor, check_integer
 from relcore.graphs.edge_lists import EdgeLists
+from relcore.graphs.masks import SPELLINGS
 from relcore.graphs.pyg import checked_edge_index
 
 
@@ -25,7 +26,7 @@ def _column(name: str, values: list[Any], of: str) -> Tensor:
 
 
 def from_networkx(graph: Any, edge_key: str) -> EdgeLists:
-    """Reads the node attributes `x` and `y`, the graph's `y`, and one edge attribute."""
+    """Reads the nodes' `x`, `y` and masks, the graph's `y` and masks, and one edge attribute."""
     labels = list(graph)
     adjacency = dict(graph.adjacency())
     rows = [adjacency[label] for label in labels]
@@ -39,9 +40,11 @@ def from_networkx(graph: Any, edge_key: str) -> EdgeLists:
     out = EdgeLists.single(torch.from_numpy(index), len(labels))
     out.labels = [labels]
     nodes = graph.nodes
-    for key in ("x", "y") if labels else ():
-        if key in nodes[labels[0]]:
-            out.vertex_data[key] = _column(key, [nodes[label].get(key) for label in labels], "node")
+    present = set(chain.from_iterable(nodes.values()))
+    for key in sorted(present & {"x", "y", *SPELLINGS}):
+        out.vertex_data[key] = _column(key, [nodes[label].get(key) for label in labels], "node")
+    for key in SPELLINGS.keys() & graph.graph.keys():
+        out.graph_data[key] = _column(key, [graph.graph[key]], "graph")
     if "y" in graph.graph:
         out.vertex_data.pop("y", None)
         out.graph_data["y"] = _column("y", [graph.graph["y"]], "graph")

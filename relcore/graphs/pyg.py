@@ -7,7 +7,8 @@ from torch import Tensor
 
 from relcore._ops import offsets_of, ops
 from relcore.errors import as_indices, as_tensor, check_range, check_within_graphs
-from relcore.graphs.edge_lists import EdgeLists
+from relcore.graphs.edge_lists import ESSENTIAL, EdgeLists
+from relcore.graphs.masks import LISTS, add_masks
 
 _BOOKKEEPING = ("batch", "ptr", "face", "num_nodes")
 
@@ -45,7 +46,7 @@ def _file_attributes(
     """Sorts tensors by what their rows stand for. `levels` settles it where it is known."""
     graphs, edges = out.ptr.shape[0] - 1, out.edge_index.shape[1]
     for key, value in store.items():
-        if key in ("x", "y", "edge_attr") and not isinstance(value, Tensor):
+        if key in ESSENTIAL and not isinstance(value, Tensor):
             value = as_tensor(key, value)
         if not isinstance(value, Tensor) or key in _BOOKKEEPING or "index" in key:
             continue
@@ -99,11 +100,14 @@ def from_data(data: Any) -> EdgeLists:
     index = _edge_index(store)
     if isinstance(store.get("ptr"), Tensor) and "batch" in store:
         batch = store["batch"]
+        if not LISTS.keys().isdisjoint(store):  # PyG does not shift all of these as it batches
+            return from_data_list(data.to_data_list())
         out = EdgeLists(index, store["ptr"], batch.shape[0])
         check_range("edge_index", index, out.num_vertices)
         check_within_graphs("edge_index", index, batch)
     else:
         out = EdgeLists.single(index, _count_vertices(store, index))
+        add_masks(store, out.num_vertices)
     _file_attributes(out, store)
     return out
 
@@ -113,12 +117,14 @@ def from_data_list(graphs: list[Any]) -> EdgeLists:
     stores = [_attributes(data) for data in graphs]
     edges = [_edge_index(store) for store in stores]
     sizes = [_count_vertices(store, index) for store, index in zip(stores, edges)]
+    for store, size in zip(stores, sizes):
+        add_masks(store, size)
     joined, slices = (
         {"edge_index": torch.cat(edges, dim=1)},
         {"edge_index": _bounds([e.shape[1] for e in edges])},
     )
     for key in dict.fromkeys(key for store in stores for key in store):
-        is_needed = key in ("x", "y", "edge_attr")
+        is_needed = key in ESSENTIAL
         values: list[Any] = [
             as_tensor(key, s[key]) if is_needed and key in s else s.get(key) for s in stores
         ]
@@ -149,6 +155,7 @@ def is_packed(dataset: Any) -> bool:
         and type(dataset).get.__qualname__ == "InMemoryDataset.get"
         and type(dataset).__getitem__.__qualname__ == "Dataset.__getitem__"
         and "edge_index" in dataset.slices
+        and LISTS.keys().isdisjoint(dataset.slices)
     )
 
 

@@ -57,6 +57,7 @@ def lift(
         dict(simple.given.graph_data),
         simple.given.labels,
     )
+    s.class_names = simple.given.class_names
     if relations is not None:
         names = [relations] if isinstance(relations, str) else list(relations)
         for name in names:

@@ -71,6 +71,8 @@ def flatten(s: Structure) -> Flat:
         "has_vertex_entities": s.has_vertex_entities,
         "is_oriented": s.is_oriented,
     }
+    if s.class_names is not None:
+        description["class_names"] = list(s.class_names)
     return Flat(description, tensors)
 
 
@@ -97,6 +99,8 @@ def unflatten(flat: Flat) -> Structure:
     s.max_dim, s.pooling = int(description["max_dim"]), description["pooling"]
     s.has_vertex_entities = bool(description["has_vertex_entities"])
     s.is_oriented = bool(description["is_oriented"])
+    if "class_names" in description:
+        s.class_names = tuple(map(str, description["class_names"]))
     for key, attribute in (("x", "x"), ("cell_attr", "edge_attr"), ("cell_dim", "small_dim")):
         if key in tensors:
             setattr(s, attribute, _with_rows(key, tensors[key], n))
@@ -150,6 +154,8 @@ def pack(structures: Sequence[Structure]) -> Structure:
                 tensors[VERTEX + key] = tensors.pop(GRAPH + key)
     description, first = flats[0]
     for other, tensors in flats:
+        if other.get("class_names") != description.get("class_names"):
+            raise ValueError("structures must all have the same class names")
         if other["relations"] != description["relations"] or tensors.keys() != first.keys():
             raise ValueError(
                 "structures must all have the same relations and data, built the same way"

@@ -94,7 +94,7 @@ class _Cut:
 def _rebuilt(s: Structure, out: Structure, row_data: Callable[[Tensor, int], Tensor]) -> Structure:
     """Gives `out` the settings of `s`, and its data as `row_data` turns it."""
     out.max_dim, out.pooling, out.has_vertex_entities = s.max_dim, s.pooling, s.has_vertex_entities
-    out.is_oriented = s.is_oriented
+    out.is_oriented, out.class_names = s.is_oriented, s.class_names
     for name in ("x", "edge_attr", "small_dim"):
         if getattr(s, name) is not None:
             setattr(out, name, row_data(getattr(s, name), _ENTITIES))

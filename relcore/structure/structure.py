@@ -35,6 +35,7 @@ class Structure(Caching):
     x: Tensor | None = None
     edge_attr: Tensor | None = None  # a row for each entity, meaningful on the 1-cells
     labels: Labels | None = None  # for each graph, the user's names of its vertices
+    class_names: tuple[str, ...] | None = None  # with these, y holds their positions, or -1
     max_dim = 0
     pooling = "mean"  # how a cell's features come from its vertices'
     has_vertex_entities = True  # whether each graph's entities start with its vertices
@@ -132,6 +133,7 @@ class Structure(Caching):
                         f"{self.num_vertices} vertices, got {len(y)}"
                     )
                 y = y[None]
+        self.class_names = None
         self.graph_data.pop("y", None)
         self.vertex_data.pop("y", None)
         if y is not None:

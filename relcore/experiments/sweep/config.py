@@ -49,7 +49,8 @@ class Config:
 
 def _choices(key: str, value: Any) -> list[Any]:
     if not isinstance(value, list) or (
-        key == "relations" and all(isinstance(name, str) for name in value)
+        key in ("relations", "columns", "target_columns")
+        and not any(isinstance(v, list) for v in value)
     ):
         return [value]
     if not value:
@@ -88,7 +89,7 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
     check_keys(report, ["columns", "x", "compare", "scatter"])
     cells = list(dict.fromkeys(cell for case in cases for cell in _cells(table | case)))
     columns = (
-        _choices("columns", report["columns"])
+        _choices("the report's columns", report["columns"])
         if report.get("columns")
         else []
         if "columns" in report

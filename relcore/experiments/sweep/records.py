@@ -2,30 +2,42 @@
 
 import hashlib
 import json
+import math
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from relcore import __version__
-from relcore.atomic import write_text
+from relcore.atomic import check_writable, write_text
+from relcore.experiments.sweep import migration
 from relcore.experiments.sweep.config import Cell
 from relcore.experiments.training import Trial
 from relcore.graphs import read_edge_lists
-from relcore.lifting import structure_of
 from relcore.settings import TRAIN
 from relcore.structure import Structure
 from relcore.structure.flat import flatten
 
 FORMAT_VERSION = 1
 # The release that last changed what a trial computes. Later ones go on using its records.
-_TRAINING_RELEASE = "0.1.0"
+_TRAINING_RELEASE = "0.3.0"
 
 
-def fingerprint(graphs: Any) -> str:
-    """A hash of the data itself, so that an edited file never passes for the old one."""
-    description, tensors = flatten(structure_of(graphs))
+class Identity(NamedTuple):
+    """What decides a cell's results, besides the seed."""
+
+    cell: Cell
+    data_hash: str
+    class_names: tuple[str, ...] | None
+    earlier_settings: list[dict[str, Any]]  # see migration.py
+
+
+def fingerprint(graphs: Any, s: Structure) -> str:
+    """A hash of the graphs and their structure, so that an edited file never passes for the old."""
+    description, tensors = flatten(s)
+    description.pop("class_names", None)
     if not isinstance(graphs, Structure):
         tensors |= {
             f"edge/{key}": value for key, value in read_edge_lists(graphs).edge_data.items()
@@ -44,29 +56,36 @@ class Records:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(parents=True, exist_ok=True)
+        check_writable(self._path())
 
-    def _path(self, cell: Cell, data_hash: str, seed: int) -> Path:
-        identity = json.dumps(
-            [_TRAINING_RELEASE, data_hash, cell.settings.up_to(TRAIN), seed], sort_keys=True
-        )
-        return self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.json"
+    def _path(self, *identity: Any) -> Path:
+        text = json.dumps(identity, sort_keys=True)
+        return self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.json"
 
-    def read(self, cell: Cell, data_hash: str, seed: int) -> tuple[str, Trial] | None:
+    def _own_path(self, of: Identity, seed: int) -> Path:
+        settings = of.cell.settings.up_to(TRAIN)
+        return self._path(_TRAINING_RELEASE, of.data_hash, of.class_names, settings, seed)
+
+    def read(self, of: Identity, seed: int) -> tuple[str, Trial] | None:
         """The metric and the trial, or None if it has yet to be run."""
-        try:
-            record = json.loads(self._path(cell, data_hash, seed).read_text(encoding="utf-8"))
-            return record["metric"], Trial(**record["trial"])
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
-            return None
+        earlier = [
+            self._path(migration.RELEASE, of.data_hash, s, seed) for s in of.earlier_settings
+        ]
+        for path in (self._own_path(of, seed), *earlier):
+            with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+                record = json.loads(path.read_text(encoding="utf-8"))
+                if math.isfinite((trial := Trial(**record["trial"])).test):
+                    return record["metric"], trial
+        return None
 
-    def write(self, cell: Cell, data_hash: str, metric: str, trial: Trial) -> None:
+    def write(self, of: Identity, metric: str, trial: Trial) -> None:
         record = {
             "format": FORMAT_VERSION,
             "relcore": __version__,
-            "data": cell.data,
-            "data_hash": data_hash,
-            "settings": cell.settings.up_to(TRAIN),
+            "data": of.cell.data,
+            "data_hash": of.data_hash,
+            "settings": of.cell.settings.up_to(TRAIN),
             "metric": metric,
             "trial": asdict(trial),
         }
-        write_text(self._path(cell, data_hash, trial.seed), json.dumps(record))
+        write_text(self._own_path(of, trial.seed), json.dumps(record))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from relcore.experiments.statistics import Difference, Estimate, paired_difference
 from relcore.experiments.sweep.config import Cell, Config
 from relcore.experiments.training import Trial
+from relcore.experiments.usage import changed_settings
 
 
 class Failure(NamedTuple):
@@ -28,6 +29,9 @@ class SweepResult:
     folder: Path
     trials: dict[Cell, dict[int, Trial]] = field(default_factory=dict)
     metrics: dict[Cell, str] = field(default_factory=dict)
+    splits: dict[Cell, str] = field(default_factory=dict)  # "given" or "random"
+    unused: dict[Cell, dict[str, str]] = field(default_factory=dict)  # settings, and why
+    read: list[dict[str, Any]] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     newly_run: int = 0
 
@@ -52,6 +56,11 @@ class SweepResult:
             value if isinstance(value, str) and value != "none" else f"{key}={shown(value)}"
             for key, value in values.items()
         )
+
+    def not_used(self, cell: Cell) -> list[str]:
+        """The settings that the sweep varies or changes, and that had no effect on this cell."""
+        asked = dict.fromkeys([*self.axes, *changed_settings(cell.settings)])
+        return [key for key in asked if key in self.unused.get(cell, ())]
 
     def test(self, cell: Cell) -> Estimate:
         return Estimate.of([trial.test for trial in self.trials[cell].values()])
@@ -82,6 +91,8 @@ class SweepResult:
             rows.append(
                 {
                     **{key: cell.value(key) for key in ("data", *self.axes)},
+                    "split": self.splits[cell],
+                    "not_used": " ".join(self.not_used(cell)),
                     "metric": self.metrics[cell],
                     "trials": len(trials),
                     **dict(zip(("test_mean", "test_sem"), self.test(cell))),

@@ -10,14 +10,22 @@ from typing import Any, TypeVar
 
 import torch
 
+from relcore.atomic import check_writable
 from relcore.data import Dataset
+from relcore.data.description import describe
 from relcore.errors import check_integer
-from relcore.experiments import preparation
+from relcore.experiments import preparation, usage
+from relcore.experiments.splits import Split
 from relcore.experiments.sweep.config import Cell, Config, read_config
 from relcore.experiments.sweep.executors import Executor, InProcess, LocalCores, RayCluster
-from relcore.experiments.sweep.records import Records, fingerprint
+from relcore.experiments.sweep.migration import earlier_settings
+from relcore.experiments.sweep.records import Identity, Records, fingerprint
 from relcore.experiments.sweep.results import Failure, SweepResult
+from relcore.experiments.targets import find_targets
+from relcore.graphs import read_edge_lists
+from relcore.lifting import structure_of
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN
+from relcore.structure import Structure
 
 T = TypeVar("T")
 _Job = tuple[Cell, int]  # and its seed
@@ -35,7 +43,8 @@ class _Runner:
         self.result = SweepResult(config, folder)
         self._config, self._data_dir, self._bar = config, data_dir, bar
         self._records = Records(folder / "trials")
-        self._hashes: dict[Cell, str] = {}
+        check_writable(folder / "results.csv")
+        self._identities: dict[Cell, Identity] = {}
         self._running: dict[int, list[_Job]] = {}
 
     def run(self, executor: Executor) -> None:
@@ -52,7 +61,7 @@ class _Runner:
         jobs = self._running.pop(ticket)
         if isinstance(outcome, BaseException):
             return self._fail(jobs, outcome)
-        self._records.write(jobs[0][0], self._hashes[jobs[0][0]], *outcome)
+        self._records.write(self._identities[jobs[0][0]], *outcome)
         self.result.newly_run += 1
         for cell, _ in jobs:
             self.result.add(cell, *outcome)
@@ -79,11 +88,32 @@ class _Runner:
                 settings, targets=self._config.path_or_name(settings.targets)
             )
         dataset = preparation.load(self._config.path_or_name(data), settings, self._data_dir)
-        self._hashes |= dict.fromkeys(cells, fingerprint(dataset.graphs))
+        if not isinstance(dataset.graphs, Structure):
+            dataset = dataset._replace(graphs=read_edge_lists(dataset.graphs))
+        self.result.read.append(describe(dataset))
+        plain = structure_of(dataset.graphs)
+        data_hash = fingerprint(dataset.graphs, plain)
+        for cell in cells:
+            self._attempt(self._jobs([cell]), self._identify, cell, dataset, plain, data_hash)
         return dataset
 
+    def _identify(self, cell: Cell, dataset: Dataset, plain: Structure, data_hash: str) -> None:
+        """Also refuses a cell whose scores would mean nothing, before it is lifted."""
+        settings = cell.settings
+        usage.check_heard(settings, plain)
+        targets = find_targets(plain, settings)
+        split = Split(plain, targets, settings)
+        earlier = earlier_settings(plain, targets, split, settings)
+        self.result.splits[cell] = split.name
+        self.result.unused[cell] = usage.unused(settings, dataset, plain)
+        self._identities[cell] = Identity(cell, data_hash, plain.class_names, earlier)
+
+    def _jobs(self, cells: list[Cell]) -> list[_Job]:
+        trials = range(self._config.trials)
+        return [(cell, cell.settings.seed + trial) for trial in trials for cell in cells]
+
     def _is_recorded(self, cell: Cell, seed: int) -> bool:
-        if (found := self._records.read(cell, self._hashes[cell], seed)) is not None:
+        if (found := self._records.read(self._identities[cell], seed)) is not None:
             self.result.add(cell, *found)
             self._bar.update()
         return found is not None
@@ -93,13 +123,9 @@ class _Runner:
         for cells in _grouped(
             self._config.cells, lambda cell: (cell.data, cell.settings.up_to(DATA))
         ):
-            jobs = [
-                (cell, cell.settings.seed + trial)
-                for trial in range(self._config.trials)
-                for cell in cells
-            ]
-            if (dataset := self._attempt(jobs, self._load, cells)) is None:
+            if (dataset := self._attempt(self._jobs(cells), self._load, cells)) is None:
                 continue
+            jobs = self._jobs([cell for cell in cells if cell in self._identities])
             missing = [job for job in jobs if not self._is_recorded(*job)]
             for by_lift in _grouped(missing, lambda job: job[0].settings.up_to(LIFT)):
                 s = self._attempt(

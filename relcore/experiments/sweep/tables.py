@@ -40,6 +40,8 @@ def _entry(result: SweepResult, cell: Cell | None) -> str:
     text = format_score(result.test(cell), result.metrics[cell], count)
     if difference is not None and difference.p_value < _LEVEL:
         text += " ↑" if difference.mean > 0 else " ↓"
+    if unused := [key for key in result.not_used(cell) if key in result.axes]:
+        text += f" ({', '.join(unused)} not used)"
     return text if count == result.config.trials else f"{text} (n={count})"
 
 
@@ -67,6 +69,12 @@ def _caption(result: SweepResult) -> str:
         f"Test {metrics or 'score'} at the best validation epoch: mean ± standard error over "
         f"{result.config.trials} trials."
     )
+    for split, words in (("random", "Random 80/10/10 splits"), ("given", "The data's own masks")):
+        if names := dict.fromkeys(c.data for c in result.finished if result.splits[c] == split):
+            text += f" {words}: {', '.join(names)}."
+    unused = dict.fromkeys(key for cell in result.finished for key in result.not_used(cell))
+    if unused:
+        text += f" Not used in every cell: {', '.join(unused)}."
     if (key := result.config.compare) in result.axes and result.config.trials > 1:
         text += (
             f" ↑ and ↓: higher or lower than with {key} "

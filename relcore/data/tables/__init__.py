@@ -1,0 +1,1 @@
+"""Tables of text: their cells, the two ends of an edge among them, and targets."""

@@ -1,0 +1,91 @@
+"""Which of a run's settings had no effect, so that none of them is reported as used."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from typing import Any
+
+from relcore.data import Dataset
+from relcore.graphs import read_edge_lists
+from relcore.lifting import LIFTS
+from relcore.rewiring import METHODS, REWIRED
+from relcore.settings import Settings
+from relcore.structure import Structure
+
+_NOT_FILES = ("generated", "PyG data set", "saved structure", "given in Python")
+
+
+def _of_data(dataset: Dataset) -> dict[str, str]:
+    names = [] if dataset.format == "generated" else ["size"]
+    if not dataset.format.endswith(("list", "matrix")):
+        names += ["header", "delimiter"]
+        names += [] if dataset.targets or dataset.format == "SIF" else ["comment"]
+    if dataset.format in _NOT_FILES:
+        names.append("encoding")
+    return dict.fromkeys(names, f"the data is no table of text ({dataset.format})")
+
+
+def _of_lift(settings: Settings, dataset: Dataset) -> dict[str, str]:
+    options = ["max_dim", "max_size", "k"]
+    if isinstance(dataset.graphs, Structure):
+        return dict.fromkeys(["lift", "features", *options], "a structure keeps its own lift")
+    idle = [name for name in options if name not in (LIFTS[settings.lift].__kwdefaults__ or ())]
+    idle += ["features"] * (settings.lift == "none")
+    return dict.fromkeys(idle, f"the lift is {settings.lift}")
+
+
+def _of_rewiring(settings: Settings) -> dict[str, str]:
+    method = METHODS.get(settings.rewire)
+    idle = [
+        name for name in ("tau", "depth") if name not in ((method and method.__kwdefaults__) or ())
+    ]
+    idle += ["num_edges"] * (settings.rewire == "none")
+    return dict.fromkeys(idle, f"the rewiring is {settings.rewire}")
+
+
+def unused_before_training(settings: Settings, dataset: Dataset) -> dict[str, str]:
+    """Each such setting, with the reason."""
+    return _of_data(dataset) | _of_lift(settings, dataset) | _of_rewiring(settings)
+
+
+def _has_edge_features(settings: Settings, graphs: Any) -> bool:
+    if isinstance(graphs, Structure):
+        return graphs.edge_attr is not None
+    has_edges = settings.lift == "ring" or (settings.lift == "clique" and settings.max_dim > 0)
+    return has_edges and "edge_attr" in read_edge_lists(graphs).edge_data
+
+
+def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]:
+    """The same for a whole run. `s` is the data under any lift."""
+    unused = unused_before_training(settings, dataset)
+    if settings.layers == 0 and settings.rewire != "none":
+        unused |= dict.fromkeys(("rewire", "num_edges", "tau", "depth"), "there are no layers")
+    if settings.layers == 0 or settings.model == "boundary":
+        unused["relations"] = "the model hears none of them"
+    if settings.edge_features and not _has_edge_features(settings, dataset.graphs):
+        unused["edge_features"] = "the structure has none"
+    is_flat = not s.max_dim if "lift" in unused else settings.lift == "none"
+    if settings.model == "sgc" or is_flat:
+        unused["per_dimension"] = "no weights depend on a cell's dimension"
+    is_at_root = settings.readout == "root" or (not settings.readout and "root" in s.graph_data)
+    if settings.model == "sgc" or is_at_root:
+        unused["dropout"] = "the head is one linear map"
+    if len(s) == 1:
+        unused["batch_size"] = "there is one graph"
+    return unused
+
+
+def check_heard(settings: Settings, s: Structure) -> None:
+    is_rewired = REWIRED in s.relations or (settings.rewire != "none" and settings.num_edges != 0)
+    if settings.model == "boundary" and is_rewired:
+        raise ValueError(
+            "the boundary model hears only boundary matrices, so rewiring would change nothing; "
+            "choose another model, or leave the rewiring out"
+        )
+
+
+def changed_settings(settings: Settings) -> list[str]:
+    return [f.name for f in fields(settings) if getattr(settings, f.name) != f.default]
+
+
+def only(unused: dict[str, str], names: Iterable[str]) -> dict[str, str]:
+    return {name: unused[name] for name in names if name in unused}

@@ -15,6 +15,7 @@ TOPICS = [
     "influence",
     "training",
     "scaling",
+    "extremes",
     "interfaces",
     "gpu",
 ]

@@ -9,6 +9,9 @@ target_link_libraries(common INTERFACE torch_cpu)
 
 set(host_flags -Wall -Wextra -Wno-psabi -fopenmp-simd -fno-math-errno -fno-trapping-math
                -ffp-contract=fast $<$<BOOL:${RELCORE_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID MATCHES "Clang")
+  list(APPEND host_flags -Wno-pass-failed)  # `omp simd` is only a hint here
+endif()
 if(RELCORE_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
   list(APPEND host_flags ${sanitizers} -O1 -g1 -D_GLIBCXX_ASSERTIONS)

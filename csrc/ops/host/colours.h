@@ -131,7 +131,9 @@ inline Tensors colour_tuples(Tensor colours, Tensor firsts, Tensors offsets, Ten
   std::vector<ColourTuples> tuples;
   int64_t total = 0;
   for (int64_t k = 0; k < relations; ++k)
-    total += tuples.emplace_back(call, lists.at(call, k, n, n), Span{first, first + count}).size();
+    total +=
+        tuples.emplace_back(call, lists.at(call, k, n, n), Span<const Id>{first, first + count})
+            .size();
   if (total > most) return {};
   call.memory.admit(16.0 * total, "Lower `most`", "Listing ", total, " tuples");
   std::vector<Tensors> listed(relations);

@@ -62,7 +62,8 @@ class Pruner {
   // f(relation, tuple, receiver) for each kept tuple that one end receives from the other.
   template <class F>
   void for_tuples_on(Pair pair, F f) const {
-    for (const auto& [receiver, sender] : {pair, Pair{pair.v, pair.u}}) {
+    for (const Id receiver : {pair.u, pair.v}) {
+      const Id sender = receiver == pair.u ? pair.v : pair.u;
       for (const PrunableTuples& relation : relations_) {
         for (const Id tuple : relation.by_receiver[first_ + receiver]) {
           bool is_on = false;

@@ -55,7 +55,8 @@ Tensor host_view(const Tensor& tensor) {
   const c10::Storage& bytes = tensor.storage();
   c10::Storage storage({}, bytes.nbytes(), c10::DataPtr(bytes.mutable_data(), kHost),
                        c10::GetAllocator(c10::kCPU), true);
-  Tensor view = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), kHostKeys, tensor.dtype());
+  Tensor view =
+      at::detail::make_tensor<c10::TensorImpl>(std::move(storage), kHostKeys, tensor.dtype());
   view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(),
                                                     tensor.storage_offset());
   return view;
@@ -103,9 +104,10 @@ void map_tensors(c10::IValue& value, F f) {
 class HostCall {
  public:
   explicit HostCall(std::string name)
-      : name_(std::move(name)), is_indexing_(name_ == "aten::index" || name_ == "aten::_index_put_impl_") {
+      : name_(std::move(name)),
+        is_indexing_(name_ == "aten::index" || name_ == "aten::_index_put_impl_") {
     static const std::set<std::string> kWaiting{
-        "aten::_local_scalar_dense", "aten::nonzero", "aten::_unique2",      "aten::bincount",
+        "aten::_local_scalar_dense", "aten::nonzero", "aten::_unique2",     "aten::bincount",
         "aten::unique_consecutive",  "aten::equal",   "aten::masked_select"};
     TORCH_CHECK(name_.starts_with("aten::"), name_, " has no CUDA kernel");
     if (kWaiting.contains(name_)) wait_in(name_);
@@ -167,7 +169,8 @@ void run_on_host(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 
 Tensor empty(IntArrayRef sizes, std::optional<at::ScalarType> type, std::optional<at::Layout>,
              std::optional<Device>, std::optional<bool>, std::optional<at::MemoryFormat> format) {
-  return at::detail::empty_generic(sizes, &allocator, kCardKeys, c10::dtype_or_default(type), format);
+  return at::detail::empty_generic(sizes, &allocator, kCardKeys, c10::dtype_or_default(type),
+                                   format);
 }
 
 Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<at::ScalarType> type,
@@ -179,7 +182,8 @@ Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<at::S
 Tensor& copy(Tensor& to, const Tensor& from, bool non_blocking) {
   if (to.is_cuda() != from.is_cuda() && !non_blocking && to.numel()) wait_in("copy_");
   emulator::log_event("aten::copy_");
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::autograd_dispatch_keyset_with_ADInplaceOrView);
+  const c10::impl::ExcludeDispatchKeyGuard plain(
+      c10::autograd_dispatch_keyset_with_ADInplaceOrView);
   (to.is_cuda() ? host_view(to) : to).copy_(from.is_cuda() ? host_view(from) : from);
   return to;
 }

@@ -56,7 +56,8 @@ void look_for_race(u64 word, AccessKind kind, bool is_shared, int site) {
     if (is_in_block || is_across) report_race(is_shared, earlier, site);
   }
   Access& own = history.last[kind];
-  own = {running.phase, own.phase == running.phase && own.thread != thread ? kSeveral : thread, site};
+  own = {running.phase, own.phase == running.phase && own.thread != thread ? kSeveral : thread,
+         site};
 }
 
 }  // namespace

@@ -70,14 +70,17 @@ cudaError_t __cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** a
                                void*) {
   return last_error = launch_stub(stub, grid, block, arguments);
 }
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* shape, const void* stub, void** arguments) {
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* shape, const void* stub,
+                                void** arguments) {
   return launch_stub(stub, shape->gridDim, shape->blockDim, arguments);
 }
 
 cudaError_t cudaGetDevice(int* device) { return answer(device, 0); }
 cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 1); }
 cudaError_t cudaSetDevice(int device) { return device ? cudaErrorInvalidDevice : cudaSuccess; }
-cudaError_t cudaMemGetInfo(size_t* free, size_t* total) { return answer(free, *total = kCardBytes); }
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  return answer(free, *total = kCardBytes);
+}
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   std::map<cudaDeviceAttr, int> known{{cudaDevAttrMultiProcessorCount, 2},
                                       {cudaDevAttrComputeCapabilityMajor, kArchitecture / 10},
@@ -122,6 +125,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t) {
 }
 
 // torch's own, which its CPU build lacks.
-int32_t aoti_torch_get_current_cuda_stream(int32_t, void** stream) { return answer(stream, nullptr); }
+int32_t aoti_torch_get_current_cuda_stream(int32_t, void** stream) {
+  return answer(stream, nullptr);
+}
 
 }  // extern "C"

@@ -32,7 +32,8 @@ u32* exchange(u32 mask, u32 value) {
     return received[id].data();
   }
   for (u32 lane = 0; lane < 32; ++lane) {
-    if (mask >> lane & 1) received[first + lane] = meeting.values, threads[first + lane].state = kReady;
+    if (mask >> lane & 1)
+      received[first + lane] = meeting.values, threads[first + lane].state = kReady;
   }
   meeting.arrived = 0;
   return received[id].data();
@@ -49,7 +50,8 @@ u32 shuffle(ShuffleMode mode, u32 value, u32 operand, u32 bounds, u32 mask, u8* 
   const u32* values = exchange(mask, value);
   const int lane = current->id % 32, step = operand % 32, segment = bounds >> 8 & 31;
   const int limit = (lane & segment) | (bounds & 31 & ~segment);
-  const int sources[] = {lane - step, lane + step, lane ^ step, (lane & segment) | (step & ~segment)};
+  const int sources[] = {lane - step, lane + step, lane ^ step,
+                         (lane & segment) | (step & ~segment)};
   *in_range = mode == kUp ? sources[mode] >= limit : sources[mode] <= limit;
   return values[*in_range ? sources[mode] : lane];
 }

@@ -87,6 +87,7 @@ def test_other_encodings_are_named_not_guessed(encoding, tmp_path):
         ("My graph\n1,2\n2,3\n", "line 1"),
         ("Friends,\n1,2\n2,3\n", "line 1.*title"),
         ("1,2.0\n2,3.0\n", "both columns as integers"),
+        ("".join(f"{v},{v + 1}\n" for v in range(30)) + "3,NA\n", "except for 'NA'"),
         ("a b\nb New York\nb c\n", "line 2"),
         ('a,b\n"b,c\nc,d\n', "line 2.*quotation"),
         ("source,target\n1,2\nsource,target\n2,3\n", "line 3"),

@@ -1,6 +1,7 @@
 """A graph from a table: an edge list, or a matrix with a cell for each pair."""
 
 import re
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from relcore.data.tables.ends import find_ends
 from relcore.data.tables.header import holds_numbers, named_ends, under_header
 from relcore.data.tables.table import Table, first_where
 from relcore.data.text import TextFormat, UnclearFile
-from relcore.data.values import as_numbers, canonical, is_number
+from relcore.data.values import as_numbers, canonical, is_missing, is_number
 
 _ADJACENCY_ADVICE = ". For a vertex and its neighbours on each line, pass --format adjlist or metis"
 
@@ -71,15 +72,22 @@ def _numbered(*columns: Any) -> tuple[list[str], np.ndarray]:
     return labels, first.take(codes)
 
 
-def _check_labels(table: Table, labels: list[str], index: np.ndarray) -> None:
-    text = "\n".join(labels)
-    floating = re.search(r"^\d+\.0$", text, re.MULTILINE) if ".0" in text else None
-    whole = [label for label in labels if label.isdigit()] if floating else []
-    if floating and whole and all(re.fullmatch(r"\d+(\.0)?", label) for label in labels):
+def _check_spellings(table: Table, labels: list[str]) -> None:
+    """Among whole numbers, a gap and "2.0" are accidents of saving rather than vertices."""
+    others = list(filterfalse(str.isdigit, labels))
+    if len(others) == len(labels):
+        return
+    if others and all(re.fullmatch(r"\d+\.0", label) for label in others):
         raise table.error(
-            f"some vertices are written like {whole[0]} and others like {floating[0]}. Labels are "
+            f"some vertices are whole numbers and others are written like {others[0]}. Labels are "
             "text, so they would never match; save both columns as integers"
         )
+    if others and len(labels) > 20 and all(is_missing(o) or o.endswith(".0") for o in others):
+        gap = next(filter(is_missing, others), others[0])
+        raise table.error(f"the vertices are numbers, except for {gap!r}; remove the rows with it")
+
+
+def _check_first_row(table: Table, labels: list[str], index: np.ndarray) -> None:
     first = table.row(0)
     if table.names is None and len(first) == 2 < len(table) and first[1] == str(len(table) - 1):
         later = np.count_nonzero(np.bincount(index[:, 1:].reshape(-1)))
@@ -160,6 +168,7 @@ def from_edge_table(table: Table, form: TextFormat) -> Found:
         (left, rows), (right, columns) = _numbered(u), _numbered(v)
         return Found(bipartite(left, right, rows[0], columns[0]), "bipartite edge list", used)
     labels, index = _numbered(u, v)
+    _check_spellings(table, labels)
     if form.header is None and not konect:
-        _check_labels(table, labels, index)
+        _check_first_row(table, labels, index)
     return Found(labelled(labels, index), "edge list", used)

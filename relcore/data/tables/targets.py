@@ -96,6 +96,9 @@ def read_targets(
     """
     table = read_table(path, TextFormat(comment=form.comment, encoding=form.encoding))
     known, wanted = set(map(canonical, keys)), form.target_columns or ()
+    title, *rest = table.row(0) if len(table.columns) > 1 and table.names is None else [""]
+    if title and not any(rest) and canonical(title) not in known:
+        raise table.error(f"{title[:60]!r} stands alone, like a title; remove that line", 0)
     if len(table):
         table = _with_names(table, known, wanted)
     if not len(table):

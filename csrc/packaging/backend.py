@@ -4,16 +4,18 @@ from typing import Any
 
 import find_torch
 from scikit_build_core import build
-from scikit_build_core.build import *  # noqa: F403
+
+build_wheel, build_editable = build.build_wheel, build.build_editable
+build_sdist, get_requires_for_build_sdist = build.build_sdist, build.get_requires_for_build_sdist
 
 
 def _missing_torch() -> list[str]:
     return [] if find_torch.folder() else ["torch>={}.{}".format(*find_torch.OLDEST)]
 
 
-def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
+def get_requires_for_build_wheel(config_settings: Any = None) -> list[str]:
     return [*build.get_requires_for_build_wheel(config_settings), *_missing_torch()]
 
 
-def get_requires_for_build_editable(config_settings: Any = None) -> list[str]:  # type: ignore[no-redef]
+def get_requires_for_build_editable(config_settings: Any = None) -> list[str]:
     return [*build.get_requires_for_build_editable(config_settings), *_missing_torch()]

@@ -196,6 +196,11 @@ GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
         ("e.csv", ";A;B;C\nA;0;1;0\nB;1;0;0,5\nC;0;0;0\n", (3, 2)),
         ("out.x", "% bip unweighted\n% 4 3 2\n1 1\n1 2\n2 2\n3 1\n", (5, 4)),
         ("out.x", "% asym positive\n1 2 1\t1082040961\n3 4 2\t1082155839\n", (4, 2)),
+        ("e.csv", "0,1,2,3\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n", (4, 3)),
+        ("e.txt", "0\t1\n1 2\n2\t3\n", (4, 3)),
+        ("e.txt", "0 1 2\n0 2 1\n0 3 3\n0 4 1\n", (5, 4)),
+        ("e.csv", "character1,character2,book\nann,bob,1\nann,cy,1\n", (3, 2)),
+        ("e.adjlist", "0 1\n1 2 # a note\n2 0\n", (3, 3)),
         ("e.sif", "A pp B\nB pp C\nC pd D\n", (4, 3)),
         ("e.sif", "A 1\tbinds to\tB\tC\tD\nE\n", (5, 3)),
         ("e.adjlist", "# by networkx\n" + NEIGHBOURS + "5\n", (6, 7)),
@@ -257,6 +262,9 @@ def test_files_as_the_field_writes_them(name, text, expected, tmp_path):
         ("0 1 3\n1 0 2\n2 1 3\n3 0 2\n", "--format adjlist", {"format": "adjlist"}, (4, 4)),
         ("4 3\n2 3 4\n1\n1\n1\n", "metis", {"format": "metis"}, (4, 3)),
         ("0 1 1\n1 0 0\n1 0 0\n", "matrix", {"format": "matrix"}, (3, 2)),
+        ("0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n", "matrix", {"format": "matrix"}, (4, 3)),
+        (",E1,E2,E3\nAnn,1,0,1\nBob,0,1,1\nCy,1,1,0\n", "matrix", {"format": "matrix"}, (6, 6)),
+        ("userId,movieId\n1,1\n1,2\n2,1\n3,2\n", "bipartite", {"format": "bipartite"}, (5, 4)),
         ("4 3\n0 1\n1 2\n2 3\n", "line 1.*--header", {"header": True}, (4, 3)),
         ("0,1\na,b\nb,c\n", "line 1.*--header", {"header": True}, (3, 2)),
     ],
@@ -322,6 +330,7 @@ def test_tu_files_keep_their_last_lines(name, tmp_path):
         ("e.net", "*Vertices 99999999999\n", "over the limit"),
         ("e.graphml", GRAPHML.format("<graph><hyperedge/></graph>"), "hyperedges"),
         ("e.tgf", "1 a\n2 b\n#\n1 2\n", "does not read"),
+        ("e.txt", "(0, 1)\n(1, 2)\n", "brackets"),
         ("e.tar.gz", "", "unpack"),
         ("e.txt", "0 1 2 3 4 5\n1 2 3 4 5 0\n", "--columns"),
     ],
@@ -371,6 +380,7 @@ def test_fractions_stay_numbers(text, tmp_path):
         ("1,a\n2,b\n1,b\n", "line 3.*second"),
         ("v,t\n1,5,5\n2,6\n", "line 2"),
         ('1,"1,234"\n2,"5,000"\n', "decimals or thousands"),
+        ("id,class,split\n1,a,train\n2,b,holdout\n", "'split' must say.*'holdout'"),
         ("a\nb\na\nb\n", "two columns"),
     ],
 )
@@ -399,3 +409,26 @@ def test_targets_and_splits_among_the_attributes(name, tmp_path):
     assert s.test_mask.tolist() == [v % 3 == 2 for v in graph]
     with pytest.raises(ValueError, match=r"attributes: .*'club'"):
         load_dataset(tmp_path / name, targets="clbu")
+
+
+def test_targets_follow_the_vertices_own_names(tmp_path):
+    nodes = "".join(f'node [ id {i} name "{2 - i}" ]\n' for i in range(3))
+    graph = write(tmp_path, f"graph [ {nodes} edge [ source 0 target 1 ] ]", "g.gml")
+    targets = write(tmp_path, "name,class\n2,a\n1,b\n0,c\n")
+    assert load_dataset(graph, targets=str(targets)).graphs.vertex_data["y"].tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,class,split\n1,a,train\n2,b,Test\n3,a,\n",
+        "id,class,is_train,is_test\n1,a,True,False\n2,b,False,True\n",
+        "id,class,train,test\n1,a,1,0\n2,b,0,1\n",
+    ],
+)
+def test_a_split_beside_the_targets(text, tmp_path):
+    graphs = load_dataset(
+        write(tmp_path, "1 2\n2 3\n", "e"), targets=str(write(tmp_path, text))
+    ).graphs
+    masks = [graphs.vertex_data[name].tolist() for name in ("train_mask", "test_mask")]
+    assert masks == [[True, False, False], [False, True, False]]

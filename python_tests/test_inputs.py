@@ -224,3 +224,34 @@ def test_refinement_sees_rings_where_graphs_look_alike():
     path = relcore.colour_refinement(nx.path_graph(7)).entities.tolist()
     assert path == path[::-1]
     assert len(set(path)) == 4
+
+
+def test_a_batch_knows_whose_targets_it_holds():
+    graphs = [as_data(nx.path_graph(n), y=torch.rand(3)) for n in (2, 4, 3, 3)]
+    assert relcore.lift(Batch.from_data_list(graphs)).graph_data["y"].shape == (4, 3)
+
+
+@pytest.mark.parametrize("key", ["node_feat", "node_type", "test_mask"])
+def test_isolated_vertices_are_counted_by_their_data(key):
+    data = Data(edge_index=torch.tensor([[0, 1], [1, 2]]), **{key: torch.zeros(5)})
+    assert relcore.lift(data).num_vertices == 5
+
+
+def test_what_is_no_plain_graph_is_refused():
+    with pytest.raises(TypeError, match="mesh"):
+        relcore.lift(Data(pos=torch.rand(3, 3), face=torch.tensor([[0], [1], [2]])))
+    with pytest.raises(TypeError, match="homogeneous"):
+        relcore.lift([HeteroData(), HeteroData()])
+
+
+def test_only_a_lift_needs_networkx_features():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, {1: "a", 2: "b"}, "x")
+    assert relcore.curvature(graph, "forman").values.tolist() == [1, 1]
+    with pytest.raises(ValueError, match="every node"):
+        relcore.lift(graph)
+
+
+def test_named_hyperedges():
+    s = relcore.from_hyperedges({"e1": ["a", "b"], "e2": ["b", "c", "d"]})
+    assert (s.labels, s.cells()[4:]) == ([list("abcd")], [(0, 1), (1, 2, 3)])

@@ -186,5 +186,5 @@ def test_relational_conv_keeps_no_messages_for_the_backward_pass():
     ):
         out = layer(torch.randn(s.num_entities, 8, requires_grad=True), s)
     assert out.requires_grad
-    assert len(set(saved)) <= 3
+    assert len(set(saved) - {0}) <= 3  # torch 2.11 also saves an empty tensor
     assert "index" not in s.relations["lower"]._cache

@@ -6,7 +6,7 @@ import networkx as nx
 import pytest
 import torch
 from samples import as_data
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, InMemoryDataset
 
 import relcore
 from relcore.data import load_dataset
@@ -48,6 +48,9 @@ THIRDS = [list(range(start, 30, 3)) for start in range(3)]
             "valid_mask": PART == 1,
             "test_mask": (PART == 2).int(),
         },
+        {"split": ["train", "valid", "test"] * 10},
+        {"split_idx": dict(zip(("train", "valid", "test"), THIRDS))},
+        {"mask_train": PART == 0, "val_masks": PART[:, None] == 1, "test_nid": THIRDS[2]},
         {"val_mask": PART == 1, "test_mask": PART == 2},
         {"train_idx": THIRDS[0], "val_index": torch.tensor(THIRDS[1]), "idx_test": THIRDS[2]},
     ],
@@ -64,6 +67,30 @@ def test_masks_on_networkx_nodes_are_the_split():
     for v in graph:
         graph.nodes[v].update(y=v % 2, val_mask=v % 3 == 1, test_mask=v % 3 == 2)
     assert parts(task_of(graph)) == THIRDS
+
+
+def test_other_splits_in_networkx():
+    graph = nx.relabel_nodes(nx.cycle_graph(30), lambda v: v + 100)
+    nx.set_node_attributes(graph, {v: v % 2 for v in graph}, "y")
+    listed = nx.Graph(graph, val_idx=list(graph)[1::3], test_idx=list(graph)[2::3])
+    nx.set_node_attributes(graph, dict(zip(graph, ["train", "val", "test"] * 10)), "split")
+    assert parts(task_of(graph)) == parts(task_of(listed)) == THIRDS
+
+
+def test_a_split_that_the_data_set_holds():
+    class Graphs(InMemoryDataset):
+        def get_idx_split(self):
+            return {"train": range(20), "valid": range(20, 24), "test": range(24, 30)}
+
+    dataset = Graphs()
+    dataset.data, dataset.slices = Graphs.collate(many([0, 1] * 15))
+    assert "20 training, 4 validation and 6 test" in run(dataset, 1, **QUICK).split_in_words
+    with pytest.raises(ValueError, match="shuffled or sliced"):
+        run(dataset.shuffle(), 1, **QUICK)
+
+
+def test_a_word_on_each_graph_is_the_split():
+    assert parts(task_of(many([0, 1] * 15, split=["train", "val", "test"] * 10))) == THIRDS
 
 
 def test_each_trial_takes_its_own_column_of_masks():
@@ -185,6 +212,8 @@ def test_graphs_without_a_row_are_left_out(tmp_path):
     [
         (["a", "b"] * 9, "regression", "'a' is not a number"),
         (["1.5", "<0.1", "2.5"] * 9, None, "'<0.1' is not a number"),
+        (["None", "Mild", "Severe"] * 9, None, "--unlabelled=None"),
+        (["0", "1", "unknown"] * 9, None, "'unknown' is not a number"),
         (["yes", "no", "Yes"] * 9, None, "only in case"),
         ([f"name{i}" for i in range(20)], None, "too many"),
     ],

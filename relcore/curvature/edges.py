@@ -35,7 +35,7 @@ def adjacency_of(graphs: Any, num_nodes: Any = None) -> tuple[Rows, Tensor]:
     s = find_structure(graphs)
     if s is not None:
         return collapse(s).adjacency, s.ptr
-    simple = read_graphs(graphs, num_nodes)
+    simple = read_graphs(graphs, num_nodes, None)
     return simple.adjacency, simple.given.ptr
 
 

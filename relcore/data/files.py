@@ -76,10 +76,10 @@ def _add_targets(found: Found, targets: str, form: TextFormat) -> str:
             raise ValueError(f"--target-columns is for a file, and {targets!r} is an attribute")
         set_targets(graphs, found.attributes, targets, on_vertices=True)
         return f"the attribute {targets!r}"
-    if not path.exists() and found.attributes:
+    if not path.exists() and (found.attributes or not path.suffix):
         raise ValueError(
             f"--targets {targets!r} is neither a file nor one of the vertices' attributes: "
-            + ", ".join(map(repr, found.attributes))
+            + (", ".join(map(repr, found.attributes)) or f"none is read from {found.format}")
         )
     from relcore.data.tables.targets import read_targets
 
@@ -87,9 +87,10 @@ def _add_targets(found: Found, targets: str, form: TextFormat) -> str:
     count = len(graphs.ptr) - 1
     labels: Any = range(count) if count > 1 or not graphs.labels else graphs.labels[0]
     what = "graph" if count > 1 else "vertex"
-    columns, name = read_targets(path, form, list(map(str, labels)), what)
-    set_targets(graphs, (found.attributes if count == 1 else {}) | columns, name, count == 1)
-    return f"column {name!r} of {path.name}"
+    names = found.attributes if count == 1 else {}
+    columns, name, key = read_targets(path, form, list(map(str, labels)), what, names)
+    set_targets(graphs, names | columns, name, count == 1)
+    return f"column {name!r} of {path.name}" + (f", by {key!r}" if key else "")
 
 
 def read_file(path: Path, form: TextFormat, targets: str | None) -> tuple[Found, str | None]:

@@ -8,7 +8,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".graphmlz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 
 class TextFormat(NamedTuple):
@@ -32,6 +37,8 @@ class UnclearFile(ValueError):
 
 def suffix_of(path: Path) -> str:
     """The ending under any compression."""
+    if path.suffix.lower() == ".graphmlz":
+        return ".graphml"
     return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
 

@@ -8,13 +8,15 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor
 
-_MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "?", "-", ".", "\\n"}
+_MISSING = {"", "na", "n/a", "nan", "null", "#n/a", "<na>", "n.a.", "\\n"}
+# Gaps among numbers. Among words they may be classes.
+DOUBTFUL_GAPS = {"None", "?", "-", "."}
 _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?|[iI]nf)")
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 
 
 def is_missing(text: str | None) -> bool:
-    return text is None or text == "None" or text.lower() in _MISSING
+    return text is None or text in DOUBTFUL_GAPS or text.lower() in _MISSING
 
 
 def is_number(text: str) -> bool:
@@ -46,9 +48,11 @@ def as_numbers(texts: Sequence[str]) -> list[float] | None:
 def encode_targets(cells: Iterable[str | None]) -> tuple[Tensor, tuple[str, ...] | None]:
     """Fractions come back as floats, with NaN for a gap. Anything else comes back as positions
     among the sorted names, which are returned too, with -1 for a gap."""
-    texts = [None if text is None or is_missing(text) else canonical(text) for text in cells]
-    names = sorted({text for text in texts if text is not None})
-    numbers = as_numbers(names)
+    texts = [None if text is None else canonical(text) for text in cells]
+    used = {text for text in texts if text is not None}
+    names = sorted(text for text in used if not is_missing(text))
+    if (numbers := as_numbers(names)) is None:
+        names = sorted({*names, *(used & DOUBTFUL_GAPS)})
     if numbers and not all(map(float.is_integer, numbers)):
         value: dict[str | None, float] = dict(zip(names, numbers))
         return torch.tensor([value.get(text, math.nan) for text in texts]), None

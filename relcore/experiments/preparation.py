@@ -11,7 +11,8 @@ from relcore._ops.native import has_cuda
 from relcore.data import Dataset, TextFormat, load_dataset
 from relcore.data.loading import refuse_file_options
 from relcore.errors import check_choice
-from relcore.graphs import read_edge_lists
+from relcore.graphs import EdgeLists, is_instance, read_edge_lists
+from relcore.graphs.masks import check_rows, find_masks
 from relcore.lifting import LIFTS, find_structure, lift
 from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
@@ -55,6 +56,23 @@ def usable_device(name: str) -> torch.device:
     return torch.device(name if kind == "cuda" else "cpu")
 
 
+def _add_split_of_dataset(dataset: Any, graphs: EdgeLists | Structure) -> None:
+    """A split that the data set holds beside its graphs, as OGB's do."""
+    attributes = {k: v for k, v in vars(dataset).items() if v is not None and k != "split"}
+    if hasattr(type(dataset), "get_idx_split"):
+        attributes["split_idx"] = dataset.get_idx_split()
+    is_one = len(graphs.ptr) == 2
+    size = graphs.num_vertices if is_one else len(graphs.ptr) - 1
+    masks = find_masks(attributes, size)
+    if masks and not is_one and getattr(dataset, "_indices", None) is not None:
+        raise ValueError(
+            "this data set was shuffled or sliced, so its split no longer fits it; pass the "
+            'whole, or split="random"'
+        )
+    check_rows(masks, size, "vertices" if is_one else "graphs")
+    (graphs.vertex_data if is_one else graphs.graph_data).update(masks)
+
+
 def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
     form = TextFormat(*(getattr(settings, name) for name in TextFormat._fields))
     if isinstance(data, str | os.PathLike):
@@ -63,7 +81,10 @@ def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = No
     if not isinstance(data, Dataset):
         data = Dataset(getattr(data, "name", None) or "data", data)
     s = find_structure(data.graphs)
-    return data._replace(graphs=read_edge_lists(data.graphs) if s is None else s)
+    graphs = read_edge_lists(data.graphs) if s is None else s
+    if settings.split != "random" and is_instance(data.graphs, "torch.utils.data", "Dataset"):
+        _add_split_of_dataset(data.graphs, graphs)
+    return data._replace(graphs=graphs)
 
 
 def lifted(

@@ -21,7 +21,7 @@ def _masks_in(table: dict[str, Tensor]) -> dict[str, Tensor]:
             if not ((value == 0) | (value == 1)).all():
                 raise ValueError(f"{key} must hold only True and False")
             masks[name] = value.cpu().bool().reshape(len(value), -1)
-    return masks
+    return {name: mask for name, mask in masks.items() if name == _TRAIN or mask.any()}
 
 
 def _shuffled(examples: Tensor, seed: int) -> Tensor:
@@ -45,7 +45,7 @@ class Split:
         if settings.split == "given" and not masks:
             raise ValueError(f"split is 'given', but the data has none of {', '.join(MASKS)}")
         if masks and _TEST not in masks:
-            raise ValueError(f"the data has {' and '.join(masks)} but no test_mask. {remedy}")
+            raise ValueError(f"the data's split has no test_mask, or no test examples. {remedy}")
         if len({mask.shape[1] for mask in masks.values()} - {1}) > 1:
             raise ValueError(f"the masks have different numbers of columns. {remedy}")
 
@@ -83,7 +83,7 @@ class Split:
         if not all(map(len, parts)):
             raise ValueError(
                 "training, validation and test each need a labelled example, got "
-                f"{[len(part) for part in parts]}"
+                f"{[len(part) for part in parts]}; label more examples, or check the masks"
             )
         return parts
 

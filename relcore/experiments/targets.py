@@ -1,11 +1,12 @@
 """What is to be learnt: the one place that decides a target's kind and whether it is labelled."""
 
+import shlex
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from relcore.data.values import as_numbers, is_number
+from relcore.data.values import DOUBTFUL_GAPS, as_numbers, is_number
 from relcore.settings import Settings
 from relcore.structure import Structure
 
@@ -45,6 +46,13 @@ def _spelt(number: float) -> str:
     return str(int(number)) if number.is_integer() else str(number)
 
 
+def _class_or_gap(target: str) -> ValueError:
+    return ValueError(
+        f"cannot tell whether the target {target} is a class or marks a missing one. Pass "
+        f"--unlabelled={shlex.quote(target)} or --unlabelled none"
+    )
+
+
 def _gaps_among_classes(present: set[float]) -> list[float]:
     """PyG marks a missing class by -1, and torch by -100. Other negative ones could be anything."""
     negative = sorted(value for value in present - {_IGNORE_INDEX} if value < 0)
@@ -53,11 +61,7 @@ def _gaps_among_classes(present: set[float]) -> list[float]:
         return [_IGNORE_INDEX]
     if negative == [-1] and not others <= {0, 1}:
         return [-1, _IGNORE_INDEX]
-    first = _spelt(negative[0])
-    raise ValueError(
-        f"cannot tell whether the target {first} is a class or marks a missing one. Pass "
-        f"--unlabelled={first} or --unlabelled none"
-    )
+    raise _class_or_gap(_spelt(negative[0]))
 
 
 def _check_classes(names: list[str], labelled: int, settings: Settings) -> None:
@@ -116,10 +120,13 @@ def _from_names(
         return _from_numbers(y[:, None], are_classes, settings, on_vertices)
     words = [name for name in names if not is_number(name)]
     has_fractions = any(is_number(name) and not name.lstrip("+-").isdigit() for name in names)
-    if settings.task == "regression" or (settings.task is None and has_fractions):
+    is_stray = has_fractions or (len(words) == 1 and len(names) > 2 and not settings.unlabelled)
+    if settings.unlabelled is None and (doubtful := sorted(DOUBTFUL_GAPS.intersection(names))):
+        raise _class_or_gap(doubtful[0])
+    if settings.task == "regression" or (settings.task is None and is_stray):
         raise ValueError(
             f"the target {words[0]!r} is not a number. Correct it, or pass it to --unlabelled if "
-            "it marks a missing one"
+            "it marks a missing one; classes of any kind need --task classification"
         )
     spellings: dict[str, str] = {}
     for name in names if settings.task is None else ():

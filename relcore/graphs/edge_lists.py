@@ -7,10 +7,14 @@ import torch
 from torch import Tensor
 
 from relcore._ops import offsets_of
-from relcore.graphs.masks import SPELLINGS
+from relcore.graphs.masks import mask_name
 
 Labels = list[Sequence[Hashable] | None]
-ESSENTIAL = frozenset({"x", "y", "edge_attr", *SPELLINGS})
+
+
+def is_essential(key: str) -> bool:
+    """Whether training would go wrong without this attribute."""
+    return key in ("x", "y", "edge_attr") or mask_name(key) is not None
 
 
 @dataclass
@@ -45,7 +49,7 @@ def concatenate_data(tables: Sequence[dict[str, Tensor]]) -> dict[str, Tensor]:
         try:
             joined[key] = torch.cat([table[key] for table in tables])
         except (KeyError, RuntimeError):
-            if key in ESSENTIAL:
+            if is_essential(key):
                 raise ValueError(f"all graphs must have {key} of one width, or none may") from None
     return joined
 

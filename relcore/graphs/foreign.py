@@ -9,13 +9,14 @@ from torch import Tensor
 
 from relcore.errors import as_tensor, check_integer
 from relcore.graphs.edge_lists import EdgeLists
-from relcore.graphs.masks import SPELLINGS
+from relcore.graphs.masks import find_masks, mask_name, needs_converting
 from relcore.graphs.pyg import checked_edge_index
 
 
 def _column(name: str, values: list[Any], of: str) -> Tensor:
     if any(value is None for value in values):
-        raise ValueError(f"every {of} must have the attribute {name!r}, or none may")
+        advice = "; mark a missing class by -100, and a missing number by NaN" * (name == "y")
+        raise ValueError(f"every {of} must have the attribute {name!r}, or none may{advice}")
     if isinstance(values[0], Tensor):
         return torch.stack(values)
     column = as_tensor(name, np.array(values))
@@ -25,7 +26,25 @@ def _column(name: str, values: list[Any], of: str) -> Tensor:
     )
 
 
-def from_networkx(graph: Any, edge_key: str) -> EdgeLists:
+def _with_positions(attributes: dict[str, Any], number: dict[Any, int]) -> dict[str, Any]:
+    """A graph's attributes, with lists such as `train_idx` turned from labels into positions."""
+
+    def positions(key: str, labels: Any) -> list[int]:
+        try:
+            return [
+                number[label]
+                for label in (labels.tolist() if hasattr(labels, "tolist") else labels)
+            ]
+        except (KeyError, TypeError):
+            raise ValueError(f"the graph attribute {key!r} must list nodes of the graph") from None
+
+    return {
+        key: positions(key, value) if needs_converting(key) and "split" not in key else value
+        for key, value in attributes.items()
+    }
+
+
+def from_networkx(graph: Any, edge_key: str | None) -> EdgeLists:
     """Reads the nodes' `x`, `y` and masks, the graph's `y` and masks, and one edge attribute."""
     labels = list(graph)
     adjacency = dict(graph.adjacency())
@@ -39,12 +58,19 @@ def from_networkx(graph: Any, edge_key: str) -> EdgeLists:
     )
     out = EdgeLists.single(torch.from_numpy(index), len(labels))
     out.labels = [labels]
-    nodes = graph.nodes
-    present = set(chain.from_iterable(nodes.values()))
-    for key in sorted(present & {"x", "y", *SPELLINGS}):
-        out.vertex_data[key] = _column(key, [nodes[label].get(key) for label in labels], "node")
-    for key in SPELLINGS.keys() & graph.graph.keys():
-        out.graph_data[key] = _column(key, [graph.graph[key]], "graph")
+    if edge_key is None:
+        return out
+    nodes = [attributes for _, attributes in graph.nodes(data=True)]
+    present = set(chain.from_iterable(nodes))
+    for key in sorted(key for key in present if key in ("x", "y") or mask_name(key)):
+        out.vertex_data[key] = _column(key, [node.get(key) for node in nodes], "node")
+    if "split" in present:
+        out.vertex_data = (
+            find_masks({"split": [n.get("split") for n in nodes]}, 0) | out.vertex_data
+        )
+    for key, mask in find_masks(_with_positions(graph.graph, number), len(labels)).items():
+        is_per_vertex = mask.ndim and len(mask) == len(labels) > 1
+        (out.vertex_data if is_per_vertex else out.graph_data)[key] = torch.atleast_1d(mask)
     if "y" in graph.graph:
         out.vertex_data.pop("y", None)
         out.graph_data["y"] = _column("y", [graph.graph["y"]], "graph")

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from relcore._ops import offsets_of, ops
 from relcore.errors import as_indices, as_tensor, check_range, check_within_graphs
-from relcore.graphs.edge_lists import ESSENTIAL, EdgeLists
-from relcore.graphs.masks import LISTS, add_masks
+from relcore.graphs.edge_lists import EdgeLists, is_essential
+from relcore.graphs.masks import check_rows, find_masks, mask_name, needs_converting
 
 _BOOKKEEPING = ("batch", "ptr", "face", "num_nodes")
 
@@ -30,6 +30,11 @@ def _attributes(data: Any) -> dict[str, Any]:
     store = dict(data._store._mapping)
     if "edge_index" not in store and ("adj_t" in store or "adj" in store):
         raise TypeError("graphs must have an edge_index, got only a sparse adjacency")
+    if "edge_index" not in store and "face" in store:
+        raise TypeError(
+            "graphs must have an edge_index, got only a mesh's face; see PyG's FaceToEdge, or "
+            "relcore.from_simplices"
+        )
     return store
 
 
@@ -46,7 +51,7 @@ def _file_attributes(
     """Sorts tensors by what their rows stand for. `levels` settles it where it is known."""
     graphs, edges = out.ptr.shape[0] - 1, out.edge_index.shape[1]
     for key, value in store.items():
-        if key in ESSENTIAL and not isinstance(value, Tensor):
+        if is_essential(key) and not isinstance(value, Tensor):
             value = as_tensor(key, value)
         if not isinstance(value, Tensor) or key in _BOOKKEEPING or "index" in key:
             continue
@@ -86,29 +91,48 @@ def _is_per_vertex(key: str) -> bool:
 
 
 def _count_vertices(store: dict[str, Any], edge_index: Tensor) -> int:
+    """As PyG counts them, and also by atomic numbers or masks."""
     if store.get("num_nodes") is not None:
         return int(store["num_nodes"])
-    for key in ("x", "pos", "z"):
+    for key in ("x", "feat", "pos", "node_type", "n_id", "z"):
         if key in store:
             return len(store[key])
-    return int(edge_index.max()) + 1 if edge_index.numel() else 0
+    count = int(edge_index.max()) + 1 if edge_index.numel() else 0
+    for key, value in store.items():
+        if getattr(value, "ndim", 0) and "index" not in key:
+            is_mask = mask_name(key) and len(value) not in (1, edge_index.shape[1])
+            count = max(count, len(value)) if is_mask or "node" in key else count
+    return count
+
+
+def _add_masks(store: dict[str, Any], size: int, edge_index: Tensor) -> None:
+    if masks := find_masks(store, size):
+        check_rows(masks, size, "vertices", 1, edge_index.shape[1])
+        store |= {key: mask.to(edge_index.device) for key, mask in masks.items()}
 
 
 def from_data(data: Any) -> EdgeLists:
     """A Data or a Batch."""
     store = _attributes(data)
-    index = _edge_index(store)
+    index, levels = _edge_index(store), None
     if isinstance(store.get("ptr"), Tensor) and "batch" in store:
-        batch = store["batch"]
-        if not LISTS.keys().isdisjoint(store):  # PyG does not shift all of these as it batches
+        batch, slices = store["batch"], getattr(data, "_slice_dict", {})
+        if any(map(needs_converting, slices)):  # PyG does not shift all such lists as it batches
             return from_data_list(data.to_data_list())
         out = EdgeLists(index, store["ptr"], batch.shape[0])
         check_range("edge_index", index, out.num_vertices)
         check_within_graphs("edge_index", index, batch)
+        current = {
+            key: bounds
+            for key, bounds in slices.items()
+            if key == "y" and isinstance(store.get(key), Tensor) and bounds[-1] == len(store[key])
+        }
+        levels = _levels(current, out.ptr.cpu(), slices.get("edge_index", out.ptr[:0].cpu()))
+        store |= find_masks(store, len(out.ptr) - 1)
     else:
         out = EdgeLists.single(index, _count_vertices(store, index))
-        add_masks(store, out.num_vertices)
-    _file_attributes(out, store)
+        _add_masks(store, out.num_vertices, index)
+    _file_attributes(out, store, levels)
     return out
 
 
@@ -117,14 +141,15 @@ def from_data_list(graphs: list[Any]) -> EdgeLists:
     stores = [_attributes(data) for data in graphs]
     edges = [_edge_index(store) for store in stores]
     sizes = [_count_vertices(store, index) for store, index in zip(stores, edges)]
-    for store, size in zip(stores, sizes):
-        add_masks(store, size)
+    if any(mask_name(key) or needs_converting(key) for key in set().union(*stores)):
+        for store, size, index in zip(stores, sizes, edges):
+            _add_masks(store, size, index)
     joined, slices = (
         {"edge_index": torch.cat(edges, dim=1)},
         {"edge_index": _bounds([e.shape[1] for e in edges])},
     )
     for key in dict.fromkeys(key for store in stores for key in store):
-        is_needed = key in ESSENTIAL
+        is_needed = is_essential(key)
         values: list[Any] = [
             as_tensor(key, s[key]) if is_needed and key in s else s.get(key) for s in stores
         ]
@@ -155,7 +180,7 @@ def is_packed(dataset: Any) -> bool:
         and type(dataset).get.__qualname__ == "InMemoryDataset.get"
         and type(dataset).__getitem__.__qualname__ == "Dataset.__getitem__"
         and "edge_index" in dataset.slices
-        and LISTS.keys().isdisjoint(dataset.slices)
+        and not any(map(needs_converting, dataset.slices))
     )
 
 
@@ -175,6 +200,19 @@ def from_packed_dataset(dataset: Any) -> EdgeLists | None:
     return from_packed(store, slices, ptr, chosen)
 
 
+def _levels(slices: dict[str, Tensor], ptr: Tensor, edge_ptr: Tensor) -> dict[str, str]:
+    """What each attribute's rows stand for, by where each graph's rows start."""
+    spaces = {"graph": torch.arange(ptr.shape[0]), "vertex": ptr, "edge": edge_ptr}
+    levels = {}
+    for key, starts in slices.items():
+        levels[key] = next((name for name in spaces if torch.equal(spaces[name], starts)), "other")
+        if levels[key] == "other" and starts.diff().unique().numel() > 1:
+            levels[key] = "ragged"
+        if _is_per_vertex(key) and torch.equal(starts, ptr):
+            levels[key] = "vertex"
+    return levels
+
+
 def from_packed(
     store: dict[str, Any], slices: dict[str, Any], ptr: Tensor, chosen: Tensor | None
 ) -> EdgeLists:
@@ -184,18 +222,9 @@ def from_packed(
         for k, v in store.items()
         if isinstance(v, Tensor) and k in slices and "index" not in k and k not in _BOOKKEEPING
     }
-    spaces = {"graph": torch.arange(ptr.shape[0]), "vertex": ptr, "edge": edge_ptr}
-    levels = {}
-    for key in store:
-        levels[key] = next(
-            (name for name, bounds in spaces.items() if torch.equal(bounds, slices[key])), "other"
-        )
-        if levels[key] == "other" and slices[key].diff().unique().numel() > 1:
-            levels[key] = "ragged"
-        if key == "x" and not torch.equal(slices[key], ptr):
-            raise ValueError("x must have a row for each vertex of each graph")
-        if _is_per_vertex(key) and torch.equal(slices[key], ptr):
-            levels[key] = "vertex"
+    if "x" in store and not torch.equal(slices["x"], ptr):
+        raise ValueError("x must have a row for each vertex of each graph")
+    levels = _levels({key: slices[key] for key in store}, ptr, edge_ptr)
     if chosen is not None:
         extents = torch.stack([edge_ptr, ptr, *(slices[key] for key in store)])
         spans = [0, 0, *range(2, len(extents))]

@@ -21,7 +21,10 @@ def is_pyg_data(value: Any) -> bool:
     return is_instance(value, "torch_geometric.data.data", "BaseData")
 
 
-def read_edge_lists(graphs: Any, num_nodes: Any = None, edge_key: str = "edge_attr") -> EdgeLists:
+def read_edge_lists(
+    graphs: Any, num_nodes: Any = None, edge_key: str | None = "edge_attr"
+) -> EdgeLists:
+    """`edge_key` is the edge attribute to take from networkx; with None, it gives no attributes."""
     if isinstance(graphs, Tensor | np.ndarray):
         return foreign.from_edge_index(graphs, num_nodes)
     if isinstance(graphs, list | tuple):
@@ -49,11 +52,11 @@ def read_edge_lists(graphs: Any, num_nodes: Any = None, edge_key: str = "edge_at
     )
 
 
-def _read_many(graphs: Sequence[Any], num_nodes: Any, edge_key: str) -> EdgeLists:
+def _read_many(graphs: Sequence[Any], num_nodes: Any, edge_key: str | None) -> EdgeLists:
     if (
         len(graphs) > 1
         and num_nodes is None
-        and all(is_pyg_data(g) and "ptr" not in g._store for g in graphs)
+        and all(is_pyg_data(g) and "ptr" not in getattr(g, "_store", ()) for g in graphs)
     ):
         return pyg.from_data_list(list(graphs))
     sizes = num_nodes if np.ndim(num_nodes) else [num_nodes] * len(graphs)
@@ -79,7 +82,7 @@ class Graphs(NamedTuple):
         return values.index_select(0, sources)
 
 
-def read_graphs(graphs: Any, num_nodes: Any = None, edge_key: str = "edge_attr") -> Graphs:
+def read_graphs(graphs: Any, num_nodes: Any = None, edge_key: str | None = "edge_attr") -> Graphs:
     given = read_edge_lists(graphs, num_nodes, edge_key)
     rows = ops.simple_graph(given.edge_index, given.ptr, given.edge_ptr, given.num_vertices)
     return Graphs(Rows(*rows), given)

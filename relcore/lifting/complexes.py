@@ -1,6 +1,6 @@
 """Structures from complexes and hypergraphs that users already have."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
@@ -20,6 +20,7 @@ def _numbered(
     cells: Cells, vertices: Iterable[Hashable] | None
 ) -> tuple[list[Hashable], list[list[int]]]:
     """The vertices' labels, sorted where they can be, and the cells in their numbers."""
+    cells = cells.values() if isinstance(cells, Mapping) else cells
     try:
         listed = [cell.tolist() if hasattr(cell, "tolist") else list(cell) for cell in cells]
         labels = list(dict.fromkeys(chain.from_iterable(listed) if vertices is None else vertices))

@@ -52,6 +52,8 @@ def adjacency_list(path: Path, text: str, form: TextFormat) -> Found:
 
     marks = comment_marks(form)
     rows = [row for row in map(str.strip, text.split("\n")) if row and not row.startswith(marks)]
+    for mark in marks:
+        rows = [re.sub(rf"\s+{re.escape(mark)}(\s.*)?$", "", row) for row in rows]
     if any(row.endswith("}") for row in rows):  # networkx's form with an edge on each line
         graph = nx.parse_multiline_adjlist(iter(rows), comments="\0")
     else:

@@ -13,8 +13,9 @@ from relcore.data.tables.ends import find_ends
 from relcore.data.tables.header import holds_numbers, named_ends, under_header
 from relcore.data.tables.table import Table, first_where
 from relcore.data.text import TextFormat, UnclearFile
-from relcore.data.values import as_numbers, canonical, is_missing, is_number
+from relcore.data.values import as_numbers, canonical, is_missing, is_number, plain_name
 
+_TWO_SIDES = re.compile(r"(user|customer)(id)? (item|movie|product|book|song|artist|anime)(id)?")
 _ADJACENCY_ADVICE = ". For a vertex and its neighbours on each line, pass --format adjlist or metis"
 
 
@@ -119,22 +120,39 @@ def _konect_kind(table: Table) -> str | None:
     return found[1] if found else None
 
 
-def _has_labelled_square(table: Table) -> bool:
-    size = len(table) - 1
-    if size < 2 or table.widths[0] not in (size, size + 1) or (table.widths[1:] != size + 1).any():
+def _has_names_on_two_sides(table: Table) -> bool:
+    """A corner that is no number, or none at all, beside the columns' names."""
+    width, first = int(table.widths[-1]), table.row(0)
+    is_even = len(table) > 2 and width > 2 and (table.widths[1:] == width).all()
+    names = first[1 - width :]
+    has_corner = len(first) == width - 1 or (len(first) == width and not is_number(first[0]))
+    return bool(is_even) and has_corner and len(set(names)) == len(names)
+
+
+def _is_evidently_matrix(table: Table) -> bool:
+    first, size = table.row(0), len(table) - 1
+    if size > 3 and first == list(map(str, range(size))) and (table.widths == size).all():
+        return True  # from pandas, without its index
+    if table.widths[-1] != size + 1 or not _has_names_on_two_sides(table):
         return False
-    return table.row(0)[-size:] == table.columns[0][1:].to_pylist() and (
-        size > 2 or not table.row(0)[0]
-    )
+    return first[-size:] == table.columns[0][1:].to_pylist() and (size > 2 or not first[0])
 
 
 def from_matrix(table: Table, form: TextFormat) -> Found:
-    """A square of numbers, with or without the vertices' names above it and at its left."""
-    size, labels = len(table), None
-    if _has_labelled_square(table) or (len(table) and len(table) == table.widths[-1] + 1):
-        size, labels, table = size - 1, table.row(0)[1 - size :], table.with_header()
-    elif not size or (table.widths != size).any():
-        raise table.error("a matrix needs as many columns as rows, with the same names")
+    """Numbers, with or without names above and at the left. Other names there are another side."""
+    if not len(table):
+        raise table.error("this holds no edges")
+    size = int(table.widths[-1])
+    left: Any = range(size)
+    top = left
+    if _has_names_on_two_sides(table):
+        size, top, left = size - 1, table.row(0)[1 - size :], table.columns[0][1:].to_pylist()
+        table = table.with_header()
+    elif len(table) == size + 1:
+        top = left = table.row(0)
+        table = table.with_header()
+    elif len(table) != size or (table.widths != size).any():
+        raise table.error("a matrix needs as many columns as rows, or names above and at its left")
     rows, columns = [], []
     for j, column in enumerate(table.columns[-size:]):
         cells = [cell for cell in pc.unique(column).to_pylist() if cell]
@@ -144,12 +162,20 @@ def from_matrix(table: Table, form: TextFormat) -> Found:
         rows.append(pc.indices_nonzero(pc.is_in(column, edges)).to_numpy().astype(np.int64))
         columns.append(np.full(len(rows[-1]), j))
     index = np.stack([np.concatenate(rows), np.concatenate(columns)])
-    return Found(labelled(labels or range(size), index), "adjacency matrix")
+    if set(left) != set(top):
+        return Found(bipartite(left, top, *index), "bipartite matrix")
+    place = {name: i for i, name in enumerate(top)}
+    index[0] = np.array([place[name] for name in left])[index[0]]
+    return Found(labelled(top, index), "adjacency matrix")
 
 
 def from_edge_table(table: Table, form: TextFormat) -> Found:
     """Vertices are numbered in order of first appearance."""
-    if len(table) and not form.columns and _has_labelled_square(table):
+    if (
+        len(table)
+        and not (form.columns or form.format or table.names)
+        and _is_evidently_matrix(table)
+    ):
         return from_matrix(table, form)
     konect = _konect_kind(table)
     if len(table) and not konect:
@@ -167,6 +193,15 @@ def from_edge_table(table: Table, form: TextFormat) -> Found:
     if konect == "bip" or form.format == "bipartite":
         (left, rows), (right, columns) = _numbered(u), _numbered(v)
         return Found(bipartite(left, right, rows[0], columns[0]), "bipartite edge list", used)
+    if (
+        not form.format
+        and _TWO_SIDES.fullmatch(" ".join(map(plain_name, used)))
+        and holds_numbers(v)
+    ):
+        raise table.error(
+            f"{used[0]} and {used[1]} seem to number separate sides. Pass --format bipartite, or "
+            "--format edges if equal numbers are one vertex"
+        )
     labels, index = _numbered(u, v)
     _check_spellings(table, labels)
     if form.header is None and not konect:

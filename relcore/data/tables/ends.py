@@ -1,7 +1,7 @@
 """Which two columns of a table are an edge's ends. Where that is not evident, the user is asked."""
 
 import re
-from functools import cache, reduce
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -43,19 +43,24 @@ class _Evidence:
         shared = self.shared(i, j)
         return shared / (self.count(i) + self.count(j) - shared)
 
+    def repeats(self, i: int, j: int) -> int:
+        return pc.sum(pc.equal(self.columns[i], self.columns[j])).as_py()
+
     def is_rival(self, i: int, j: int, best: float) -> bool:
-        """Whether these two look far more like the ends. A few small weights do not count."""
+        """Whether these two look far more like the ends: alike in labels, and with few loops."""
         few, many = sorted((self.count(i), self.count(j)))
-        return few > 1 and 10 * few >= many and self.overlap(i, j) > 2 * best
+        if few < 2 or 3 * few < many or self.overlap(i, j) <= 2 * best:
+            return False
+        return self.repeats(i, j) <= self.rows / 20
 
     def holds_more_vertices(self, other: int, u: int, v: int) -> bool:
         """As in a list of neighbours or of faces, where no row names a vertex twice."""
-        column, labels = self.columns[other], self.distinct(other)
+        labels = self.distinct(other)
         if 2 * len(labels) < self.count(v) or len(labels) < 2:
             return False
         is_vertex = pc.or_(*(pc.is_in(labels, self.distinct(i)) for i in (u, v)))
-        repeats = reduce(pc.or_, (pc.equal(column, self.columns[i]) for i in (u, v)))
-        return pc.mean(is_vertex.cast("int8")).as_py() > 0.7 and not pc.any(repeats).as_py()
+        repeats = self.repeats(other, u) + self.repeats(other, v)
+        return pc.mean(is_vertex.cast("int8")).as_py() > 0.7 and not repeats
 
     def counts_rows(self, i: int) -> bool:
         if self.count(i) < self.rows or self.rows < 4:
@@ -67,7 +72,11 @@ class _Evidence:
 def _evident_ends(table: Table, candidates: list[int]) -> tuple[int, int] | None:
     seen, (u, v, *others) = _Evidence(table), candidates[:_MOST_COMPARED]
     is_numeric = {i: holds_numbers(table.columns[i]) for i in (u, v, *others)}
-    if table.names is None and len(candidates) > 3 and len(candidates) >= len(table) > 1:
+    if (
+        all(map(str.isdigit, table.names or ()))
+        and len(candidates) >= max(len(table), 4)
+        and len(table) > 1
+    ):
         return None  # a matrix, or edges that run across
     if any(_has_fractions(table.columns[i]) for i in (u, v)):
         return None
@@ -75,14 +84,17 @@ def _evident_ends(table: Table, candidates: list[int]) -> tuple[int, int] | None
         return None
     others = [i for i in others if not _has_fractions(table.columns[i])]
     best = seen.overlap(u, v) if others else 1
-    if not best and len(candidates) == 3 and not any(is_numeric.values()):
-        is_triple = seen.shared(u, others[0]) and not seen.shared(v, others[0])
-        return (u, others[0]) if is_triple else None
-    if not best and not all(is_numeric[i] for i in others):
+    # Without shared labels, a column of varied text may be the second end.
+    if not best and any(not is_numeric[i] and 2 * seen.count(i) > seen.count(v) for i in others):
+        is_triple = len(candidates) == 3 and not any(is_numeric.values())
+        if is_triple and seen.shared(u, others[0]) and not seen.shared(v, others[0]):
+            return u, others[0]
         return None
     if not best and seen.count(u) == seen.count(v) == len(table) > 2:
         return None  # a table of vertices
-    if any(seen.is_rival(*pair, best) for pair in combinations((u, v, *others), 2)):
+    rivals = [(v, i) for i in others] + list(combinations(others, 2))
+    rivals += [(u, i) for i in others if seen.count(i) >= seen.count(v) or not is_numeric[v]]
+    if any(seen.is_rival(*pair, best) for pair in rivals):
         return None
     if others and seen.counts_rows(u) and seen.is_rival(v, others[0], best / 4):
         return None
@@ -98,6 +110,8 @@ def find_ends(table: Table, wanted: tuple[str, ...] | None) -> tuple[int, int]:
     if named := named_ends(table.names or []):
         return named
     names = [*(table.names or []), *["?"] * len(table.columns)]
+    if re.fullmatch(r"([a-z]+)1 (?:\1)2|i j|u v", " ".join(map(plain_name, names[:2]))):
+        return 0, 1
     candidates = [
         i
         for i, column in enumerate(table.columns)
@@ -111,5 +125,6 @@ def find_ends(table: Table, wanted: tuple[str, ...] | None) -> tuple[int, int]:
         return ends
     raise table.error(
         f"cannot tell which two of the columns {table.choices()} are an edge's ends. Name them "
-        "with --columns A,B, or pass --format adjlist or matrix if this is no edge list"
+        "with --columns A,B. If its rows are not edges, pass --format adjlist or matrix, or "
+        "transpose it"
     )

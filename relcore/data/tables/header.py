@@ -38,6 +38,8 @@ def holds_numbers(column: Any) -> bool:
 
 def _starts_with_header(table: Table) -> bool:
     first, below = table.row(0), [column[1:] for column in table.columns]
+    if re.fullmatch(r"[(\[][^)\]]*", first[0]) and re.search(r"[)\]]", "".join(first[1:])):
+        raise table.error("the rows are in brackets; write plain pairs, such as 0,1", 0)
     if len(first) > 2 and not first[0]:  # the unnamed index of pandas and R
         return True
     if len(first) < 2 or not first[1]:

@@ -17,7 +17,7 @@ from relcore.data.text import TextFormat, UnclearFile, read_text, suffix_of
 
 _QUOTED = r'"[^"]*"'
 # Rows that are split at white space, whatever else they hold: "a b 0,5" and "1 2 1<tab>1082040961".
-_SPACED = re.compile(r"([^\s,;|]+ +[^\s,;|]+|\d+\s+\d+(?=.* ))(\s+[-+\d.,eE]+|\s+\{.*\})*")
+_SPACED = re.compile(r"([^\s,;|]+ +[^\s,;|]+|\d+\s+\d+)(\s+[-+\d.,eE]+|\s+\{.*\})*")
 _EMPTY = ' \t,;|"\xa0'  # all that an empty row holds
 _SPELT_OUT = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -106,9 +106,10 @@ def delimiter_of(given: str | None, first_lines: list[str]) -> str:
             raise ValueError(f"--delimiter must be one character, 'tab' or 'space', got {given!r}")
         return delimiter
     lines = [re.sub(_QUOTED, "q", line).strip() for line in first_lines]
-    if all(map(_SPACED.fullmatch, lines)):
+    if " " in "".join(lines) and all(map(_SPACED.fullmatch, lines)):
         return " "
-    return max("\t;,| ", key=lambda each: sum(each in line for line in lines))
+    spaced = [line + " " * ("\t" in line) for line in lines]  # a tab is white space too
+    return max("\t;,| ", key=lambda each: sum(each in line for line in spaced))
 
 
 def _single_spaced(lines: Any, text: str) -> Any:
@@ -176,7 +177,7 @@ def parse_table(path: Path, text: str, form: TextFormat) -> Table:
     given = form.delimiter
     if hint := re.match(r'"?sep=(.)"?[,;]*\n', text):  # Excel's own
         given, is_row[0] = given or hint[1], False
-    numbers, lines = np.flatnonzero(is_row) + 1, lines.filter(is_row)
+    numbers, lines = np.flatnonzero(is_row) + 1, lines.filter(pa.array(is_row))
     if not len(lines):
         return Table(path, [], numbers, numbers)
 

@@ -78,6 +78,17 @@ def _key_and_target(
     return key, left[0]
 
 
+def _by_attribute(table: Table, attributes: Attributes) -> list[str] | None:
+    """The vertices' own attribute `name` or `label`, if the table has that column and no id."""
+    first = table.row(0) if len(table) else []
+    for name, column in zip(first, table.columns) if "id" not in map(plain_name, first) else ():
+        values = [value or "" for value in attributes.get(name, ())]
+        is_key = plain_name(name) in ("name", "label") and len(set(values)) == len(values) > 0
+        if is_key and set(values).issuperset(column[1:].to_pylist()):
+            return values
+    return None
+
+
 def _check_rows(table: Table) -> None:
     width = len(table.names or ()) or int(table.widths[0])
     if table.widths[0] < 2 <= table.widths.max() and table.names is None:
@@ -88,13 +99,14 @@ def _check_rows(table: Table) -> None:
 
 
 def read_targets(
-    path: Path, form: TextFormat, keys: list[str], what: str
-) -> tuple[Attributes, str]:
-    """The table's columns in the order of `keys`, and the name of the target's.
+    path: Path, form: TextFormat, keys: list[str], what: str, attributes: Attributes
+) -> tuple[Attributes, str, str | None]:
+    """The table's columns in the order of `keys`, and the names of the target's and the key's.
 
     The keys are the labels of each `what`, vertex or graph. One that has no row gets None.
     """
     table = read_table(path, TextFormat(comment=form.comment, encoding=form.encoding))
+    keys = _by_attribute(table, attributes) or keys
     known, wanted = set(map(canonical, keys)), form.target_columns or ()
     title, *rest = table.row(0) if len(table.columns) > 1 and table.names is None else [""]
     if title and not any(rest) and canonical(title) not in known:
@@ -108,20 +120,28 @@ def read_targets(
     if len(cells) == 1:
         if what != "graph" or len(table) != len(keys):
             each = f", or a row for each of {len(keys)} graphs" * (what == "graph")
-            raise table.error(f"this needs two columns, {what} and target{each}")
-        return {table.name_of(0): cells[0]}, table.name_of(0)
+            raise table.error(
+                f"this needs two columns, {what} and target{each}; the order of vertices is not used"
+            )
+        return {table.name_of(0): cells[0]}, table.name_of(0), None
 
     splits = {i for i, column in enumerate(cells) if masks_in({table.name_of(i): column})}
     key, target = _key_and_target(table, known, wanted, splits)
     row_of: dict[str, int] = {}
     for row, label in enumerate(map(canonical, cells[key])):
         if label not in known:
-            counted = ", counted from 0" * (what == "graph")
+            counted = (
+                ", counted from 0" if what == "graph" else f"; its labels are like {keys[0]!r}"
+            )
             raise table.error(f"the data has no {what} {label!r}{counted}", row)
         if any(cells[i][row_of.setdefault(label, row)] != cells[i][row] for i in (target, *splits)):
             raise table.error(f"{label!r} has a second, different target", row)
     rows = [row_of.get(canonical(label)) for label in keys]
-    return {
-        table.name_of(i): [None if row is None else cells[i][row] for row in rows]
-        for i in (*splits, target)
-    }, table.name_of(target)
+    return (
+        {
+            table.name_of(i): [None if row is None else cells[i][row] for row in rows]
+            for i in (*splits, target)
+        },
+        table.name_of(target),
+        table.name_of(key),
+    )

@@ -52,7 +52,7 @@ def test_random_graphs_match_the_definitions(kind, alpha, device):
     )
     graphs = [
         *(random_graph(seed, 18) for seed in range(20)),
-        nx.random_regular_graph(5, 40, 0),
+        nx.convert_node_labels_to_integers(nx.random_regular_graph(5, 40, 0)),
         hubs,
     ]
     options = {"alpha": alpha} if alpha else {}

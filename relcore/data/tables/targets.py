@@ -121,7 +121,7 @@ def read_targets(
         if what != "graph" or len(table) != len(keys):
             each = f", or a row for each of {len(keys)} graphs" * (what == "graph")
             raise table.error(
-                f"this needs two columns, {what} and target{each}; the order of vertices is not used"
+                f"this needs two columns, {what} and target{each}; vertices have no order here"
             )
         return {table.name_of(0): cells[0]}, table.name_of(0), None
 

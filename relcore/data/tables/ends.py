@@ -2,7 +2,6 @@
 
 import re
 from functools import cache
-from itertools import combinations
 from typing import Any
 
 import pyarrow.compute as pc
@@ -46,59 +45,46 @@ class _Evidence:
     def repeats(self, i: int, j: int) -> int:
         return pc.sum(pc.equal(self.columns[i], self.columns[j])).as_py()
 
-    def is_rival(self, i: int, j: int, best: float) -> bool:
-        """Whether these two look far more like the ends: alike in labels, and with few loops."""
-        few, many = sorted((self.count(i), self.count(j)))
-        if few < 2 or 3 * few < many or self.overlap(i, j) <= 2 * best:
-            return False
-        return self.repeats(i, j) <= self.rows / 20
+    def spelling(self, i: int) -> str:
+        if not holds_numbers(self.columns[i]):
+            return "words"
+        return "times" if len(self.columns[i][0].as_py()) > 8 else "numbers"
 
-    def holds_more_vertices(self, other: int, u: int, v: int) -> bool:
-        """As in a list of neighbours or of faces, where no row names a vertex twice."""
-        labels = self.distinct(other)
-        if 2 * len(labels) < self.count(v) or len(labels) < 2:
+    def is_attribute(self, other: int, u: int, v: int) -> bool:
+        """Whether a further column can be neither an end in place of u or v, nor one more."""
+        count, best = self.count(other), self.overlap(u, v)
+        rival = max(self.overlap(u, other), self.overlap(v, other))
+        if count == 1 or self.spelling(u) == self.spelling(v) != self.spelling(other):
+            return True
+        # A weight may equal a label by chance. The two ends of an edge seldom do.
+        with_u, with_v = (self.repeats(other, end) > 0 for end in (u, v))
+        if self.repeats(u, v) and not (with_u and with_v) and 3 * count > self.count(v):
             return False
-        is_vertex = pc.or_(*(pc.is_in(labels, self.distinct(i)) for i in (u, v)))
-        repeats = self.repeats(other, u) + self.repeats(other, v)
-        return pc.mean(is_vertex.cast("int8")).as_py() > 0.7 and not repeats
-
-    def counts_rows(self, i: int) -> bool:
-        if self.count(i) < self.rows or self.rows < 4:
+        if 2 * count <= self.count(v) or (best and not rival) or (with_v and count < self.count(v)):
+            return True
+        is_like_ends = max(self.shared(other, u), self.shared(other, v)) > 0.6 * count
+        if is_like_ends and not with_v and (not with_u or self.count(u) == self.rows):
             return False
-        cells = self.columns[i][:1000].to_pylist()
-        return any(cells == [str(start + k) for k in range(len(cells))] for start in (0, 1))
+        return best >= max(0.25, rival / 2)
 
 
 def _evident_ends(table: Table, candidates: list[int]) -> tuple[int, int] | None:
     seen, (u, v, *others) = _Evidence(table), candidates[:_MOST_COMPARED]
-    is_numeric = {i: holds_numbers(table.columns[i]) for i in (u, v, *others)}
-    if (
-        all(map(str.isdigit, table.names or ()))
-        and len(candidates) >= max(len(table), 4)
-        and len(table) > 1
-    ):
+    is_unnamed = all(map(str.isdigit, table.names or ()))
+    if is_unnamed and len(candidates) >= max(len(table), 4) and len(table) > 1:
         return None  # a matrix, or edges that run across
     if any(_has_fractions(table.columns[i]) for i in (u, v)):
         return None
     if len(table) > 2 and seen.count(u) + seen.count(v) - seen.shared(u, v) <= 2:
         return None
-    others = [i for i in others if not _has_fractions(table.columns[i])]
-    best = seen.overlap(u, v) if others else 1
-    # Without shared labels, a column of varied text may be the second end.
-    if not best and any(not is_numeric[i] and 2 * seen.count(i) > seen.count(v) for i in others):
-        is_triple = len(candidates) == 3 and not any(is_numeric.values())
-        if is_triple and seen.shared(u, others[0]) and not seen.shared(v, others[0]):
-            return u, others[0]
-        return None
-    if not best and seen.count(u) == seen.count(v) == len(table) > 2:
+    is_apart = not seen.shared(u, v)
+    is_wordy = len(others) == 1 and not any(holds_numbers(table.columns[i]) for i in (v, *others))
+    if is_apart and is_wordy and seen.shared(u, others[0]) and not seen.shared(v, others[0]):
+        return u, others[0]  # triples, such as "A binds B"
+    if is_apart and seen.count(u) == seen.count(v) == len(table) > 2:
         return None  # a table of vertices
-    rivals = [(v, i) for i in others] + list(combinations(others, 2))
-    rivals += [(u, i) for i in others if seen.count(i) >= seen.count(v) or not is_numeric[v]]
-    if any(seen.is_rival(*pair, best) for pair in rivals):
-        return None
-    if others and seen.counts_rows(u) and seen.is_rival(v, others[0], best / 4):
-        return None
-    return None if any(seen.holds_more_vertices(i, u, v) for i in others) else (u, v)
+    others = [i for i in others if not _has_fractions(table.columns[i])]
+    return (u, v) if all(seen.is_attribute(i, u, v) for i in others) else None
 
 
 def find_ends(table: Table, wanted: tuple[str, ...] | None) -> tuple[int, int]:

@@ -42,5 +42,6 @@ PYBIND11_MODULE(_native, m) {
   });
   m.def("has_started_threads", [] { return relcore::cpu::has_started_threads.load(); });
   m.def("room_in_cgroups", relcore::room_in_cgroups);
+  m.def("memory_allows", [](double bytes) { return relcore::MemoryLimit().allows(bytes); });
   m.def("memory_limit", [] { return relcore::MemoryLimit().bytes(); });
 }

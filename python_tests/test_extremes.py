@@ -26,6 +26,11 @@ def test_the_gap_of_a_long_path(n):
     assert gaps.tolist() == pytest.approx([1, expected], rel=1e-3)
 
 
+def test_the_gap_among_crowded_eigenvalues():
+    expected = 1 - 2 / 3 * math.cos(2 * math.pi / 10_000)
+    assert relcore.spectral_gap(nx.wheel_graph(10_001)).item() == pytest.approx(expected, rel=1e-3)
+
+
 def test_both_ways_to_a_small_gap_agree(monkeypatch):
     graph = nx.disjoint_union(nx.random_regular_graph(4, 300, 0), nx.path_graph(1200))
     graph.add_edge(0, 300)

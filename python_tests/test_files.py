@@ -1,3 +1,5 @@
+import random
+
 import networkx as nx
 import pyarrow.parquet
 import pytest
@@ -432,3 +434,16 @@ def test_a_split_beside_the_targets(text, tmp_path):
     ).graphs
     masks = [graphs.vertex_data[name].tolist() for name in ("train_mask", "test_mask")]
     assert masks == [[True, False, False], [False, True, False]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_plain_numbers_are_read_as_any_table_is(seed, tmp_path):
+    rng = random.Random(seed)
+    labels = [*map(str, range(12)), *rng.sample(["07", "4294967297", "1" * 20, "5", "6", "7"], 1)]
+    rows = (" \t,"[seed % 3].join(rng.sample(labels, 2)) for _ in range(40))
+    path = write(tmp_path, "# a note\n" * (seed % 2) + "\n".join(rows))
+    quick, general = (load_dataset(path, form=TextFormat(format=f)).graphs for f in (None, "edges"))
+    assert (quick.labels, quick.edge_index.tolist()) == (
+        general.labels,
+        general.edge_index.tolist(),
+    )

@@ -71,8 +71,8 @@ for _name in [] if native.has_cuda else PORTABLE_OPS:
 
 def admit(wanted: float, what: str, advice: str) -> None:
     """The kernels' memory limit, for results that Python allocates."""
-    limit = native.module.memory_limit()
-    if wanted > limit:
+    if not native.module.memory_allows(wanted):
+        limit = native.module.memory_limit()
         raise SizeLimitError(
             f"{what} would take {wanted / 1e9:.3g} GB, over the limit of {limit / 1e9:.3g} GB. "
             f"{advice}, or set RELCORE_MEMORY_LIMIT (in GB) higher."

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from relcore.data.formats.found import Attributes
+from relcore.data.found import Attributes
 from relcore.data.values import encode_targets, is_missing
 from relcore.graphs import EdgeLists
 from relcore.graphs.masks import PARTS, mask_name, masks_of_words

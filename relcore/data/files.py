@@ -7,7 +7,7 @@ from relcore._ops import admit
 from relcore.data import formats
 from relcore.data.attributes import set_targets
 from relcore.data.formats import FORMATS, TABLES, tu, xml
-from relcore.data.formats.found import Found
+from relcore.data.found import Found
 from relcore.data.text import TextFormat, UnclearFile, open_file, read_text, suffix_of
 from relcore.errors import check_choice
 

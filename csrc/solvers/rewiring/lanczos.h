@@ -50,8 +50,10 @@ class Lanczos {
       value = top_of_tridiagonal();
       // An eigenvalue lies within the residual of this one.
       const double residual = beta * std::abs(weights_.back()) + (resolves_gap_ ? kRounding : 0);
-      has_converged = residual < kTolerance && (!resolves_gap_ || residual < 1e-3 * (1 - value));
-      if (has_converged || k >= max_steps || !(beta > kRounding)) break;
+      has_converged = residual < (resolves_gap_ ? 1e-3 * (1 - value) : kTolerance);
+      // Further digits are cheap unless eigenvalues crowd together.
+      const bool is_enough = residual < kTolerance || k >= kPatience;
+      if ((has_converged && is_enough) || k >= max_steps || !(beta > kRounding)) break;
       next_check += larger<int64_t>(6, k / 8);
     }
     return value;
@@ -73,7 +75,7 @@ class Lanczos {
   }
 
  private:
-  static constexpr int64_t kBasisNumbers = 1 << 22;
+  static constexpr int64_t kBasisNumbers = 1 << 22, kPatience = 300;
   static constexpr double kTolerance = 1e-6, kRounding = 1e-15;
 
   template <class Matrix>

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from relcore.data.formats import lines, matrix_market, pajek, through_networkx, xml
-from relcore.data.formats.found import Found
+from relcore.data.found import Found
+from relcore.data.tables.numbers import from_plain_pairs
 from relcore.data.text import TextFormat
 
 
@@ -18,7 +19,10 @@ class Format(NamedTuple):
 
 
 def _table(path: Path, text: str, form: TextFormat) -> Found:
-    from relcore.data.tables import edges, table  # Arrow loads only for tables
+    is_default = form == TextFormat(encoding=form.encoding, target_columns=form.target_columns)
+    if is_default and (found := from_plain_pairs(text)):
+        return found
+    from relcore.data.tables import edges, table  # Arrow loads only when it is needed
 
     read = edges.from_matrix if form.format == "matrix" else edges.from_edge_table
     return read(table.parse_table(path, text, form), form)

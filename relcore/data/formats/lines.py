@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from relcore.data.formats.found import Found, from_pairs, labelled
+from relcore.data.found import Found, from_pairs, labelled
 from relcore.data.text import TextFormat, UnclearFile
 
 

@@ -4,7 +4,7 @@ import io
 import re
 from pathlib import Path
 
-from relcore.data.formats.found import Found, bipartite
+from relcore.data.found import Found, bipartite
 from relcore.data.text import TextFormat
 from relcore.graphs import read_edge_lists
 

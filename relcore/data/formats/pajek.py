@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from relcore._ops import admit
-from relcore.data.formats.found import Found, labelled, names_if_distinct
+from relcore.data.found import Found, labelled, names_if_distinct
 from relcore.data.text import TextFormat, UnclearFile
 
 _VERTEX = re.compile(r'(\d+)\s*(?:"([^"]*)"|(\S*))')

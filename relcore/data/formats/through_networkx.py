@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from relcore.data.formats.found import Found, by_name, from_pairs, names_if_distinct
+from relcore.data.found import Found, by_name, from_pairs, names_if_distinct
 from relcore.data.text import TextFormat
 from relcore.graphs import read_edge_lists
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from relcore.data.formats.found import Found
+from relcore.data.found import Found
 from relcore.data.text import read_text
 from relcore.graphs.pyg import from_packed
 

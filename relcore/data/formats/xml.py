@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from relcore.data.formats.found import Found, by_name, from_pairs
+from relcore.data.found import Found, by_name, from_pairs
 from relcore.data.text import TextFormat
 from relcore.graphs.edge_lists import concatenate
 

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from relcore.data.formats.found import Found, bipartite, labelled
+from relcore.data.found import Found, bipartite, labelled
 from relcore.data.tables.ends import find_ends
 from relcore.data.tables.header import holds_numbers, named_ends, under_header
+from relcore.data.tables.numbers import by_first_appearance
 from relcore.data.tables.table import Table, first_where
 from relcore.data.text import TextFormat, UnclearFile
 from relcore.data.values import as_numbers, canonical, is_missing, is_number, plain_name
@@ -61,16 +62,9 @@ def _codes(cells: Any) -> np.ndarray:
 def _numbered(*columns: Any) -> tuple[list[str], np.ndarray]:
     """The labels in order of first appearance, and the columns as positions among them."""
     cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks])
-    codes, count = _codes(cells).reshape(len(columns), -1), len(cells)
-    first = np.full(codes.max() + 1, count)  # counting along the rows
-    for i, column in enumerate(codes):
-        np.minimum.at(first, column, np.arange(i, count, len(columns)))
-    used = np.flatnonzero(first < count)
-    used = used[np.argsort(first[used])]
-    row, column = np.divmod(first[used], len(columns))
-    labels = cells.take(column * codes.shape[1] + row).to_numpy(False).tolist()
-    first[used] = np.arange(len(used))
-    return labels, first.take(codes)
+    places, index = by_first_appearance(_codes(cells).reshape(len(columns), -1))
+    row, column = np.divmod(places, len(columns))
+    return cells.take(column * index.shape[1] + row).to_numpy(False).tolist(), index
 
 
 def _check_spellings(table: Table, labels: list[str]) -> None:

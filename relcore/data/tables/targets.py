@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from relcore.data.attributes import masks_in
-from relcore.data.formats.found import Attributes
+from relcore.data.found import Attributes
 from relcore.data.tables.table import Table, first_where, read_table
 from relcore.data.text import TextFormat
 from relcore.data.values import canonical, is_missing, is_number, plain_name

@@ -89,6 +89,14 @@ def test_a_split_that_the_data_set_holds():
         run(dataset.shuffle(), 1, **QUICK)
 
 
+@pytest.mark.parametrize("graphs", [ring(), many([0, 1] * 15)])
+def test_a_split_assigned_to_a_structure(graphs):
+    s = relcore.lift(graphs)
+    s.val_mask, s.test_idx = PART == 1, [2, 5]
+    assert "18 training, 10 validation and 2 test" in run(s, 1, **QUICK).split_in_words
+    assert "test_mask" not in s.vertex_data | s.graph_data
+
+
 def test_a_word_on_each_graph_is_the_split():
     assert parts(task_of(many([0, 1] * 15, split=["train", "val", "test"] * 10))) == THIRDS
 

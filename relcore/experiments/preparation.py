@@ -73,6 +73,21 @@ def _add_split_of_dataset(dataset: Any, graphs: EdgeLists | Structure) -> None:
     (graphs.vertex_data if is_one else graphs.graph_data).update(masks)
 
 
+def _with_assigned_split(s: Structure) -> Structure:
+    """A split that was set as `s.test_mask = ...` belongs to whatever the targets belong to."""
+    on_graphs = "y" in s.graph_data
+    masks = find_masks(vars(s), len(s) if on_graphs else s.num_vertices)
+    s = s.with_relations(s.relations)
+    for key, mask in masks.items():
+        if on_graphs or (mask.shape[:1] == (len(s),) and len(s) != s.num_vertices):
+            check_rows({key: mask}, len(s), "graphs")
+            s.graph_data[key] = mask.to(s.device)
+        else:
+            check_rows({key: mask}, s.num_vertices, "vertices")
+            s.vertex_data[key] = mask.to(s.device)
+    return s
+
+
 def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
     form = TextFormat(*(getattr(settings, name) for name in TextFormat._fields))
     if isinstance(data, str | os.PathLike):
@@ -81,7 +96,7 @@ def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = No
     if not isinstance(data, Dataset):
         data = Dataset(getattr(data, "name", None) or "data", data)
     s = find_structure(data.graphs)
-    graphs = read_edge_lists(data.graphs) if s is None else s
+    graphs = read_edge_lists(data.graphs) if s is None else _with_assigned_split(s)
     if settings.split != "random" and is_instance(data.graphs, "torch.utils.data", "Dataset"):
         _add_split_of_dataset(data.graphs, graphs)
     return data._replace(graphs=graphs)

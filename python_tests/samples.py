@@ -8,6 +8,7 @@ import torch
 from torch_geometric.data import Data
 
 import relcore
+from relcore.data.text import open_file
 
 
 def random_graph(seed, largest=14):
@@ -92,3 +93,9 @@ def contents(s):
         relations,
         {k: None if v is None else v.tolist() for k, v in data.items()},
     )
+
+
+def write(tmp_path, text, name="edges.csv", encoding="utf-8"):
+    with open_file(tmp_path / name, "wb") as file:
+        file.write(text.encode(encoding))
+    return tmp_path / name

@@ -46,5 +46,4 @@ def load_input(arguments: Namespace, output: str | None) -> Input:
     unused = usage.unused_before_training(settings, dataset)
     if arguments.command == "diagnose":  # it measures at this depth, whatever the rewiring
         unused.pop("depth", None)
-    given = [name for name in vars(arguments) if name != "data"]
-    return Input(dataset, settings, usage.only(unused, given))
+    return Input(dataset, settings, usage.only(unused, vars(arguments)))

@@ -30,15 +30,9 @@ def spectral_gap(graphs: Any, *, num_nodes: Any = None) -> Tensor:
 def _small_gap(s: Structure) -> float:
     """Iteration takes about a step for each hop across the graph. Where that is slow the graph is
     mostly thin too, and its Laplacian is cheap to factorise."""
-    from scipy.sparse import csr_array
-
-    adjacency, weight = collapse(s)
-    matrix = csr_array(
-        (weight.double().numpy(), adjacency.columns.numpy(), adjacency.offsets.numpy()),
-        shape=(s.num_entities, s.num_entities),
-    )
-    if _is_thin(matrix):
+    if _is_thin(matrix := s.to_scipy()):
         return _by_inverse_iteration(matrix)
+    adjacency, weight = collapse(s)
     gap = ops.spectral_gap(*adjacency, weight, s.ptr, None)
     if torch.isnan(gap):
         raise ArithmeticError("the spectral gap did not converge; it is too close to 0 to resolve")

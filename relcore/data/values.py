@@ -23,6 +23,10 @@ def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text.replace("−", "-")) is not None
 
 
+def to_number(text: str) -> float:
+    return float(text.replace(",", ".").replace("−", "-"))
+
+
 def canonical(text: str) -> str:
     """One spelling for texts that differ only in how an accent is encoded."""
     return unicodedata.normalize("NFC", text)
@@ -42,7 +46,7 @@ def as_numbers(texts: Sequence[str]) -> list[float] | None:
             f"cannot tell whether the comma in the target {commas[0]!r} marks decimals or "
             "thousands; write the numbers with a decimal point and no grouping"
         )
-    return [float(text.replace(",", ".").replace("−", "-")) for text in texts]
+    return list(map(to_number, texts))
 
 
 def encode_targets(cells: Iterable[str | None]) -> tuple[Tensor, tuple[str, ...] | None]:

@@ -75,8 +75,9 @@ def _check_classes(names: list[str], labelled: int, settings: Settings) -> None:
         )
 
 
-def _from_numbers(y: Tensor, are_classes: bool, settings: Settings, on_vertices: bool) -> Targets:
+def _from_numbers(y: Tensor, are_whole: bool, settings: Settings, on_vertices: bool) -> Targets:
     """`y` is a float64 matrix, with NaN for gaps."""
+    are_classes = are_whole if settings.task is None else settings.task == "classification"
     mark = settings.unlabelled
     gaps = (as_numbers([mark]) or []) if mark is not None else []
     if are_classes and mark is None:
@@ -115,9 +116,8 @@ def _from_names(
     values = torch.searchsorted(torch.tensor(codes), y).where(known, 0)
     if numbers := as_numbers(names):
         are_whole = all(map(float.is_integer, numbers))
-        are_classes = are_whole if settings.task is None else settings.task == "classification"
         y = torch.tensor(numbers, dtype=torch.float64)[values].where(known, torch.nan)
-        return _from_numbers(y[:, None], are_classes, settings, on_vertices)
+        return _from_numbers(y[:, None], are_whole, settings, on_vertices)
     words = [name for name in names if not is_number(name)]
     has_fractions = any(is_number(name) and not name.lstrip("+-").isdigit() for name in names)
     is_stray = has_fractions or (len(words) == 1 and len(names) > 2 and not settings.unlabelled)
@@ -154,6 +154,5 @@ def find_targets(s: Structure, settings: Settings) -> Targets:
         raise ValueError(
             f"unlabelled must be a number for these targets, not {settings.unlabelled!r}"
         )
-    is_whole = not y.is_floating_point()
-    are_classes = is_whole if settings.task is None else settings.task == "classification"
-    return _from_numbers(y.double().reshape(len(y), -1), are_classes, settings, on_vertices)
+    are_whole = not y.is_floating_point()
+    return _from_numbers(y.double().reshape(len(y), -1), are_whole, settings, on_vertices)

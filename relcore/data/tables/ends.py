@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from relcore.data.tables.header import holds_numbers, named_ends
 from relcore.data.tables.table import Table
-from relcore.data.values import is_number, plain_name
+from relcore.data.values import is_number, plain_name, to_number
 
 _ATTRIBUTE = re.compile(
     "(edge)?(weight|time(stamp|set)?|date|year|type|label|class|value|score|rating|sign|count"
@@ -20,8 +20,7 @@ _MOST_COMPARED = 12
 def _has_fractions(column: Any) -> bool:
     cells = column[:1000].to_pylist()
     return holds_numbers(column) and any(
-        is_number(cell) and not float(cell.replace(",", ".").replace("−", "-")).is_integer()
-        for cell in cells
+        is_number(cell) and not to_number(cell).is_integer() for cell in cells
     )
 
 

@@ -21,7 +21,7 @@ def sides(relation: relcore.Relation, size: int, width: int = 64) -> list[Callab
     )
     x, seed = (torch.randn(size, width, device=index.device) for _ in range(2))
 
-    class Product(torch.autograd.Function):
+    class Summand(torch.autograd.Function):
         @staticmethod
         def forward(ctx: object, x: torch.Tensor) -> torch.Tensor:
             return matrix @ x
@@ -34,7 +34,7 @@ def sides(relation: relcore.Relation, size: int, width: int = 64) -> list[Callab
         out = function(x.requires_grad_())
         return out, torch.autograd.grad(out, x, seed)[0]
 
-    functions = [lambda x: relcore.aggregate(relation, x), Product.apply]
+    functions = [lambda x: relcore.aggregate(relation, x), Summand.apply]
     torch.testing.assert_close(*map(both_ways, functions), rtol=1e-3, atol=1e-2)
     return [partial(both_ways, function) for function in functions]
 

@@ -11,6 +11,7 @@
 #define TERMS RELATIONS ", Tensor?[] weight, Tensor?[] row_scale, Tensor?[] column_scale"
 #define TUPLES "Tensor[] x, int[] positions, Tensor index, Tensor? weight"
 #define INPUTS "Tensor[] x, Tensor?[] affine, Tensor?[] reach, Tensor?[] epsilon, int[] flags"
+#define CELLS "Tensor dim, Tensor cell_offsets, Tensor cell_vertices"
 #define TWO "(Tensor, Tensor)"
 #define THREE "(Tensor, Tensor, Tensor)"
 #define STEPS "(Tensor, Tensor, Tensor, Tensor)"
@@ -26,6 +27,13 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("list_tuples(" INCIDENCE ") -> Tensor");
   m.def("list_entries(Tensor offsets, Tensor columns) -> Tensor");
   m.def("list_pairs(" INCIDENCE ") -> " TWO);
+  m.def("tuple_checksum(Tensor index, Tensor? tags=None) -> Tensor");
+  m.def(
+      "face_signs(Tensor dim, Tensor offsets, Tensor columns, Tensor cell_offsets, Tensor "
+      "cell_vertices) -> Tensor");
+  m.def(
+      "select_entries(Tensor dim, Tensor offsets, Tensor columns, int row_dim, int column_dim) "
+      "-> " THREE);
   m.def(
       "slice_graphs(Tensor[] arrays, int[] spans, int[] targets, Tensor extents, Tensor selection) "
       "-> Tensor[]");
@@ -39,6 +47,10 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("lift_ksets(" GRAPH
         ", Tensor ptr, int k, int feature_bytes=0) -> (Tensor, Tensor, Tensor, Tensor, Tensor, "
         "Tensor)");
+  m.def("list_balls(" GRAPH ", int hops) -> " TWO);
+  m.def("distinct_cells(" CELLS ", int num_vertices, bool are_polygons) -> " THREE);
+  m.def("build_complex(" GRAPH ", Tensor ptr, " CELLS
+        ", Tensor owner, bool are_polygons, int feature_bytes=0) -> " COMPLEX);
 
   // Aggregation
   m.def("linear_sum(Tensor[] x, " TERMS ", Tensor?[] epsilon) -> Tensor");

@@ -23,7 +23,7 @@ def op_samples(device="cpu"):
     graph = ops.simple_graph(edges, ptr, None, 12)
     offsets, columns = graph
     weight = torch.ones_like(columns, dtype=torch.float64)
-    entity_ptr, dim, *incidence, _, _ = ops.lift_triangles(*graph, ptr, 2)
+    entity_ptr, dim, *incidence, cell_offsets, cell_vertices = ops.lift_triangles(*graph, ptr, 2)
     n = len(incidence[0]) - 1
     index = torch.randint(12, (3, 20), dtype=torch.int32, device=device)
     grouping = ops.group(index[0], 12)
@@ -39,7 +39,18 @@ def op_samples(device="cpu"):
     ]
     matrix = offsets, columns, numbers(len(columns))
     arcs = relcore.lift(edges, "none").relations["upper"].index.int()
+    cells = (
+        integers(2, 2, 3, 2, 2, 2).to(torch.int8),
+        integers(0, 3, 7, 12, 15, 18, 20),
+        integers(0, 1, 2, 1, 3, 2, 4, 0, 1, 2, 3, 4, 2, 1, 0, 6, 7, 8, 8, 11).int(),
+    )
     samples = {
+        "tuple_checksum": (index.long(), index[0].long()),
+        "face_signs": (dim, *incidence[:2], cell_offsets, cell_vertices),
+        "select_entries": (dim, *incidence[:2], 2, 1),
+        "list_balls": (*graph, 2),
+        "distinct_cells": (*cells, 12, False),
+        "build_complex": (*graph, ptr, *cells, integers(0, 0, 0, 0, 1, 1).int(), False, 0),
         "simple_graph": (edges % 6, ptr, integers(0, 10, 17), 12),
         "edge_sources": (edges, ptr, None, *graph),
         "group": (index[0], 12),

@@ -5,10 +5,16 @@ from collections import Counter
 
 import networkx as nx
 import torch
-from torch_geometric.data import Data
+from torch_geometric.data import Data, InMemoryDataset
 
 import relcore
 from relcore.data.text import open_file
+
+
+class Packed(InMemoryDataset):
+    def __init__(self, graphs, transform=None):
+        super().__init__(None, transform)
+        self.data, self.slices = self.collate(graphs)
 
 
 def random_graph(seed, largest=14):
@@ -74,10 +80,9 @@ def named_tuples(s):
 def contents(s):
     """Everything that a user can read from a structure, in comparable form."""
     data = {
-        "x": s.x,
-        "edge_attr": s.edge_attr,
         "dim": s.dim,
         "batch": s.batch,
+        **s.cell_data,
         **s.vertex_data,
         **s.graph_data,
     }
@@ -91,7 +96,7 @@ def contents(s):
         len(s),
         s.cells(),
         relations,
-        {k: None if v is None else v.tolist() for k, v in data.items()},
+        {k: list(v) if isinstance(v, list) else v.tolist() for k, v in data.items()},
     )
 
 

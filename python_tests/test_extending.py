@@ -11,15 +11,19 @@ import torch
 import relcore
 from relcore.cli import main
 from relcore.curvature import CURVATURES
+from relcore.graphs import simplified
 from relcore.lifting import LIFTS
+from relcore.lifting.cells import Cells, Lifted, build
 from relcore.nn import MODELS
 from relcore.rewiring import METHODS
 from relcore.settings import Settings
 
 
 def test_a_new_lift_method_and_layer_train(monkeypatch):
-    def edges_only(graphs, feature_bytes):
-        return LIFTS["clique"](graphs, feature_bytes, max_dim=1)
+    def first_three(given, feature_bytes):
+        graphs, corners = simplified(given), given.ptr[:-1, None] + torch.arange(3)
+        cells = Cells.of_blocks([corners], [2], given.ptr)
+        return Lifted(build(graphs, cells, 2, feature_bytes), graphs)
 
     def across(s, graph, budget, seed):
         return torch.stack([s.ptr[:-1], s.ptr[:-1] + 2])
@@ -28,14 +32,14 @@ def test_a_new_lift_method_and_layer_train(monkeypatch):
         linear = torch.nn.Linear(a, b)
         return relcore.nn.RelationalConv({"rewired": lambda own, other: other}, linear)
 
-    monkeypatch.setitem(LIFTS, "edges", edges_only)
+    monkeypatch.setitem(LIFTS, "three", first_three)
     monkeypatch.setitem(METHODS, "across", across)
     monkeypatch.setitem(MODELS, "mine", layer)
     graphs = [nx.Graph(nx.cycle_graph(5).edges, y=i % 2) for i in range(10)]
     result = relcore.experiments.run(
-        graphs, 1, lift="edges", rewire="across", model="mine", epochs=2
+        graphs, 1, lift="three", rewire="across", model="mine", epochs=2
     )
-    assert result.structure.num_entities == 100
+    assert result.structure.num_entities == 110
     assert len(result.structure.relations["rewired"]) == 20
     assert isinstance(result.models[0].convs[0], relcore.nn.RelationalConv)
 

@@ -12,7 +12,7 @@ from samples import as_data, pairs
 
 import relcore
 from relcore._ops import native, ops
-from relcore.structure import collapse
+from relcore.relations import collapse
 
 
 def path(n):

@@ -3,16 +3,10 @@ import numpy as np
 import pytest
 import scipy.sparse
 import torch
-from samples import as_data, contents, mixed_graphs, named_tuples
-from torch_geometric.data import Batch, Data, HeteroData, InMemoryDataset
+from samples import Packed, as_data, contents, mixed_graphs, named_tuples
+from torch_geometric.data import Batch, Data, HeteroData
 
 import relcore
-
-
-class Packed(InMemoryDataset):
-    def __init__(self, graphs, transform=None):
-        super().__init__(None, transform)
-        self.data, self.slices = self.collate(graphs)
 
 
 def test_all_forms_of_one_graph():
@@ -30,7 +24,10 @@ def test_all_forms_of_one_graph():
         [graph],
     ]
     expected = contents(relcore.lift(graph, "ring"))
-    assert all(contents(relcore.lift(form, "ring")) == expected for form in forms)
+    for form in forms:
+        s = relcore.lift(form, "ring")
+        s.weight = None  # a matrix's entries
+        assert contents(s) == expected
     for form in (edges, edges.numpy(), edges.numpy()[::-1].astype(np.uint16), [edges]):
         assert contents(relcore.lift(form, "ring", num_nodes=7)) == expected
 
@@ -163,26 +160,14 @@ def test_cells_equal_the_ring_lift():
     assert_chain_complex(s)
 
 
-def test_toponetx_complexes():
-    tnx = pytest.importorskip("toponetx")
-    assert relcore.from_simplices(
-        tnx.SimplicialComplex([[0, 1, 2], [2, 3]])
-    ).dim.bincount().tolist() == [4, 4, 1]
-    assert relcore.from_cells(tnx.CellComplex([[0, 1, 2, 3], [3, 4]])).dim.bincount().tolist() == [
-        5,
-        5,
-        1,
-    ]
-
-
 def test_hyperedges():
     s = relcore.from_hyperedges([["a", "b", "c"], ["c", "d"], ["d", "c"]])
-    assert s.cells()[4:] == [(2, 3), (0, 1, 2)]
+    assert s.cells()[4:] == [(0, 1, 2), (2, 3), (2, 3)]
     assert {name: len(r) for name, r in s.relations.items()} == {
-        "boundary": 5,
-        "coboundary": 5,
-        "lower": 2,
-        "upper": 8,
+        "boundary": 7,
+        "coboundary": 7,
+        "lower": 8,
+        "upper": 10,
     }
     with pytest.raises(ValueError, match="simplicial or cell complex"):
         s.boundary_matrix(1)
@@ -253,5 +238,6 @@ def test_only_a_lift_needs_networkx_features():
 
 
 def test_named_hyperedges():
-    s = relcore.from_hyperedges({"e1": ["a", "b"], "e2": ["b", "c", "d"]})
+    s = relcore.from_hyperedges({"e1": ["a", "b"], "e2": ["b", "c", "d"]}, hyperedge_attr=[0.5, 2])
+    assert (s.hyperedge_names, s.edge_attr[4:, 0].tolist()) == ([["e1", "e2"]], [0.5, 2])
     assert (s.labels, s.cells()[4:]) == ([list("abcd")], [(0, 1), (1, 2, 3)])

@@ -117,7 +117,7 @@ def test_missing_features_are_ones_and_none_makes_none():
 def test_categories_are_never_averaged():
     data = Data(x=torch.tensor([[4], [0], [2]]), edge_index=torch.tensor([[0, 1], [1, 2]]))
     assert relcore.lift(data, "clique").x.view(-1).tolist() == [4, 0, 2, -1, -1]
-    assert relcore.lift(data, "ksets").x[0].tolist() == [0.5, 0, 0, 0, 0.5]
+    assert relcore.lift(data, "ksets").x[0].tolist() == [[4], [0]]
 
 
 def test_relations_picks_a_subset():

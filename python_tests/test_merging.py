@@ -16,9 +16,9 @@ def merged_rows(monkeypatch):
     """Merges whenever two entities are alike, and notes the size of each quotient."""
     for name, cost in (("_ROUND_COST", 0), ("_LEVEL_COST", 0), ("_TUPLE_COST", 1)):
         monkeypatch.setattr(merging, name, cost)
-    sizes, quotient = [], merging.quotient
+    sizes, quotient = [], merging._quotient
     monkeypatch.setattr(
-        merging, "quotient", lambda s, c, *r: sizes.insert(0, len(c.firsts)) or quotient(s, c, *r)
+        merging, "_quotient", lambda s, c, *r: sizes.insert(0, len(c.firsts)) or quotient(s, c, *r)
     )
     return sizes
 

@@ -94,7 +94,7 @@ def test_a_split_assigned_to_a_structure(graphs):
     s = relcore.lift(graphs)
     s.val_mask, s.test_idx = PART == 1, [2, 5]
     assert "18 training, 10 validation and 2 test" in run(s, 1, **QUICK).split_in_words
-    assert "test_mask" not in s.vertex_data | s.graph_data
+    assert s[:].test_mask.nonzero().view(-1).tolist() == s.test_idx
 
 
 def test_a_word_on_each_graph_is_the_split():

@@ -79,8 +79,8 @@ def test_any_truncation_or_flipped_byte_in_the_data_is_noticed(tmp_path):
 
 
 def test_a_newer_version_is_named(tmp_path):
-    safetensors.torch.save_file({}, tmp_path / "s", {"relcore": json.dumps({"version": 2})})
-    with pytest.raises(ValueError, match=r"version 2.*upgrade"):
+    safetensors.torch.save_file({}, tmp_path / "s", {"relcore": json.dumps({"version": 3})})
+    with pytest.raises(ValueError, match=r"version 3.*upgrade"):
         relcore.load(tmp_path / "s")
 
 

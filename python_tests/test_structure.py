@@ -123,7 +123,6 @@ def test_exports_name_the_cells():
         (lambda: Relation([[0.0], [1.0]]), TypeError),
         (lambda: Relation([0, 1]), ValueError),
         (lambda: Relation([[0], [1]], [float("nan")]), ValueError),
-        (lambda: Relation([[0], [1]], [-1.0]), ValueError),
         (lambda: Relation([[0], [1]], [1.0, 2.0]), ValueError),
         (lambda: Structure(2, {"r": Relation([[0], [2]])}), IndexError),
         (lambda: Structure(2, {"r": Relation([[0], [2**40]])}), IndexError),

@@ -1,7 +1,10 @@
+from pathlib import Path
+
+import networkx as nx
 import pytest
 import torch
-from samples import contents, mixed_graphs, random_structure
-from torch_geometric.data import Batch, InMemoryDataset
+from samples import as_data, contents, mixed_graphs, random_structure
+from torch_geometric.data import Batch, Data, InMemoryDataset
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import RGCNConv
 from torch_geometric.transforms import Compose
@@ -99,3 +102,91 @@ def test_changed_features_are_seen():
     relcore.from_pyg(data)
     data.x = 2 * data.x
     assert torch.equal(relcore.from_pyg(data).x, data.x)
+
+
+@pytest.mark.parametrize("join", [lambda graphs: graphs[0], Batch.from_data_list])
+def test_a_plain_graph_stays_the_users(join):
+    data = as_data(nx.path_graph(6), edge_attr=torch.randn(5, 2), edge_weight=torch.rand(5))
+    data.x, data.name, data.y = torch.arange(6), "path", torch.arange(5)
+    once = Rewire("fosr", 1)(data)
+    out = Rewire("fosr", 1)(join([once]))
+    assert out.edge_rewired.tolist() == [False] * 5 + [True] * 4
+    assert torch.equal(out.edge_type, out.edge_rewired.long())
+    assert torch.equal(out.x, data.x)
+    assert torch.equal(out.edge_index[:, :5], data.edge_index)
+    for key, fill in (("edge_attr", 0), ("edge_weight", 1), ("y", -100)):
+        assert torch.equal(out[key][:5], data[key])
+        assert (out[key][5:] == fill).all()
+    expected = relcore.rewire(relcore.rewire(data, "fosr", 1), "fosr", 1)
+    assert contents(relcore.from_pyg(out))[2] == contents(expected)[2]
+    assert relcore.lift(out, "ring").edge_rewired.sum() == 2
+    assert "edge_type" not in data
+
+
+def test_new_edges_need_a_type_beside_the_users():
+    data = as_data(nx.path_graph(4), edge_type=torch.tensor([0, 0, 0]))
+    with pytest.raises(ValueError, match="edge_type="):
+        Rewire("fosr", 1)(data)
+    assert Rewire("fosr", 1, edge_type=7)(data).edge_type.tolist() == [0, 0, 0, 7, 7]
+
+
+def test_a_pruned_plain_graph_keeps_its_edges_data():
+    data = as_data(nx.lollipop_graph(4, 2))
+    data.edge_attr = data.edge_index.T.float()
+    out = Prune(2)(data)
+    assert out.num_edges == 6
+    assert torch.equal(out.edge_attr, out.edge_index.T.float())
+    assert contents(relcore.from_pyg(out))[2] == contents(relcore.prune(data, 2))[2]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda data: data.update({"edge_index": data.edge_index[:, 1:]}),
+        lambda data: data.update({k: data[k][..., 1:] for k in ("edge_index", "edge_type")}),
+        lambda data: data.edge_index[0, 0].add_(1),
+        lambda data: data.edge_type.zero_(),
+        lambda data: data.update({"lower_index": data.lower_index[:, 1:]}),
+    ],
+)
+def test_edges_edited_after_the_lift_are_refused(edit):
+    batch = Batch.from_data_list(list(map(Lift("ring"), mixed_graphs())))
+    layer = relcore.nn.CINConv(3, 4)
+    layer(batch.x, batch)
+    edit(batch)
+    with pytest.raises(ValueError, match="edited after"):
+        layer(batch.x, batch)
+
+
+def test_weights_set_after_the_lift_are_used():
+    batch = Batch.from_data_list(list(map(Lift("ring"), mixed_graphs())))
+    batch.edge_weight = torch.randn(batch.num_edges, requires_grad=True)
+    found = relcore.nn.SGCConv()(batch.x, batch)
+    messages = batch.edge_weight[:, None] * batch.x[batch.edge_index[0]]
+    expected = torch.zeros_like(batch.x).index_add(0, batch.edge_index[1], messages)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(y.sum(), batch.edge_weight) for y in (found, expected))
+    )
+
+
+def test_attributes_added_after_the_lift_are_kept():
+    def add(data):
+        data.pe, data.test_mask = torch.rand(data.num_nodes, 2), torch.ones(data.num_nodes).bool()
+        data.pairs_index, data.word = torch.tensor([[0] * 50, [0] * 50]), "w"
+        return data
+
+    added = [add(Lift("ring")(data)) for data in mixed_graphs()]
+    for graphs in (added, list(map(Rewire("fosr", 1), added))):
+        s = relcore.from_pyg(Batch.from_data_list(graphs))
+        assert torch.equal(s.cell_data["pe"], torch.cat([data.pe for data in added]))
+        assert (s.word, len(s.test_mask)) == (["w"] * 5, s.num_vertices)
+        assert s[3].pairs_index.tolist() == [[0] * 50] * 2
+
+
+def test_what_an_earlier_release_stored_as_pre_transform_opens():
+    stores = torch.load(Path(__file__).parent / "fixtures" / "lifted1.pt", weights_only=True)
+    s = relcore.from_pyg(Batch.from_data_list([Data(**store) for store in stores]))
+    assert (s.cells()[3:7], s.y.tolist()) == ([(0, 1), (0, 2), (1, 2), (0, 1, 2)], [0, 1])
+    assert (s.edge_attr[3:7, 0].tolist(), s.smiles) == ([1, 3, 2, 0], ["C1CC1", "CCC"])
+    assert (s.train_mask.tolist(), len(s.relations["rewired"])) == ([True, False, True] * 2, 4)

@@ -11,14 +11,18 @@ from relcore.lifting import (
     from_cells,
     from_edge_types,
     from_hyperedges,
+    from_pyg,
     from_simplices,
     lift,
 )
+from relcore.relations import Product, Relation
 from relcore.rewiring import prune, rewire
-from relcore.structure import Loader, Relation, Structure, from_pyg, load, pack
+from relcore.sampling import Loader
+from relcore.structure import Structure, load, pack
 
 __all__ = [
     "Loader",
+    "Product",
     "Relation",
     "SizeLimitError",
     "Structure",

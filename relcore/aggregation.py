@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from relcore._ops import Product, Term, linear_sum
+from relcore._ops import Summand, Term, linear_sum
 from relcore._ops.nonlinear import ACTIVATIONS, REDUCTIONS, shared_sum, tuple_reduce
 from relcore.errors import check_choice
-from relcore.structure import Relation, SharedCellRelation
+from relcore.relations import Relation
 
 
 def sum_type(x: Tensor) -> torch.dtype:
@@ -49,7 +49,7 @@ def _arguments(relation: Relation, x: Any) -> tuple[list[int], list[Tensor]]:
             raise TypeError(
                 f"x must hold floating tensors, got {getattr(each, 'dtype', type(each).__name__)}"
             )
-        if each.ndim == 0 or each.shape != given[0].shape:
+        if each.ndim == 0 or each.shape[1:] != given[0].shape[1:]:
             raise ValueError(
                 "x must have shape [entities, ...] throughout, got "
                 f"{[list(t.shape) for t in given]}"
@@ -69,6 +69,7 @@ def aggregate(
 
     Args:
         x: one `[entities, ...]` tensor or None for each position, or one tensor for row 1 alone.
+            Row 0 of a relation receives, and the result has a row for each receiver.
         reduce: "sum", "mean", "min" or "max". An entity that receives nothing gets 0.
         activation: None, "relu", "tanh", "sigmoid", "elu", "silu", "gelu" or "leaky_relu".
     """
@@ -83,10 +84,15 @@ def aggregate(
         given = [each.to(dtype) for each in given]
     if len(shape) != 2:
         given = [each.flatten(1) if each.ndim > 1 else each[:, None] for each in given]
-    out = _aggregate(
-        relation.sized(shape[0]), positions, given, reduce, ACTIVATIONS.index(activation)
-    )
-    return out if len(shape) == 2 else out.view(shape)
+    relation = relation.sized(shape[0])
+    for position, each in zip(positions, given):
+        if each.shape[0] != relation.count_of(position):
+            raise ValueError(
+                f"x must have a row for each of {relation.count_of(position)} entities at "
+                f"position {position}, got {each.shape[0]}"
+            )
+    out = _aggregate(relation, positions, given, reduce, ACTIVATIONS.index(activation))
+    return out if len(shape) == 2 else out.view(out.shape[0], *shape[1:])
 
 
 def _aggregate(
@@ -100,15 +106,14 @@ def _aggregate(
             mean_term(relation, j, summed) if is_mean else relation.term(j, summed)
             for j in positions
         ]
-        return linear_sum([Product(term, each) for term, each in zip(terms, x)])
+        return linear_sum([Summand(term, each) for term, each in zip(terms, x)])
     if is_mean:
         x = [
             each.to(summed) for each in x
         ]  # the sum may overflow a half type where the mean does not
-    if is_additive and isinstance(relation, SharedCellRelation) and positions[0] == 1:
-        out = shared_sum(
-            x[0], x[1] if len(x) > 1 else None, relation.rows, relation.back, activation
-        )
+    plain = relation.plain_rows() if is_additive and relation.arity == 3 else None
+    if plain is not None and plain[1] is not None and positions[0] == 1:
+        out = shared_sum(x[0], x[1] if len(x) > 1 else None, plain[0], plain[1], activation)
     else:
         # Only a gradient needs the tuples grouped by its position.
         groupings = [

@@ -48,12 +48,13 @@ class Settings:
         DATA, None, "that table's TARGET column, or KEY,TARGET; needed only if unclear"
     )
 
-    lift: str = _setting(LIFT, "clique", "none, clique, ring or ksets")
+    lift: str = _setting(LIFT, "clique", "none, clique, ring, ksets, khop, hypergraph or mesh")
     max_dim: int = _setting(LIFT, 2, "the clique lift's highest dimension", 0)
     max_size: int = _setting(LIFT, 7, "the ring lift's largest ring", 3)
     k: int = _setting(LIFT, 2, "the size of the k-sets", 1)
+    hops: int = _setting(LIFT, 1, "the radius of the k-hop lift's balls", 1)
     relations: tuple[str, ...] | None = _setting(
-        LIFT, None, "the relations to keep, separated by commas; by default all"
+        LIFT, None, "the relations to keep or derive, separated by commas; by default the lift's"
     )
     features: str = _setting(LIFT, "mean", "a cell gets the mean or the sum over its vertices")
 
@@ -140,6 +141,8 @@ class Settings:
         values = {
             f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] in wanted
         }
+        if self.lift != "khop":  # so that trials recorded before this setting keep their names
+            values.pop("hops", None)
         if REWIRE in wanted:
             is_idle = self.rewire == "none" or self.num_edges == 0
             depth = (

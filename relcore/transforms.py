@@ -1,11 +1,21 @@
 """PyG transforms. Their output is a plain `Data`, which PyG's own `DataLoader` batches."""
 
+import copy
 from typing import Any
 
+import torch
+from torch import Tensor
+from torch_geometric.data import Batch
 from torch_geometric.transforms import BaseTransform
 
-from relcore.errors import check_choice
-from relcore.lifting import LIFTS, check_options, lift
+from relcore.errors import check_choice, check_integer
+from relcore.graphs import EdgeLists
+from relcore.graphs.edge_lists import is_essential
+from relcore.graphs.levels import LevelMemory
+from relcore.graphs.pyg import from_data
+from relcore.lifting import LIFTS, check_options, from_pyg, is_lifted, lift
+from relcore.lifting.features import nothing
+from relcore.lifting.finding import NEW_EDGES, REWIRED, WAS_PRUNED, plain_structure
 from relcore.rewiring import METHODS, prune, rewire
 from relcore.structure import Structure
 
@@ -13,19 +23,10 @@ from relcore.structure import Structure
 class _Transform(BaseTransform):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self.arguments, self.options = arguments, options
-
-    def _structure(self, data: Any) -> Structure:
-        raise NotImplementedError
+        self._levels = LevelMemory()
 
     def __call__(self, data: Any) -> Any:
         return self.forward(data)  # the base class's copy is needless: the input is only read
-
-    def forward(self, data: Any) -> Any:
-        out = self._structure(data).to_pyg()
-        for key, value in data._store._mapping.items():
-            if not hasattr(value, "shape") and key not in out._store:  # such as a name or SMILES
-                out[key] = value
-        return out
 
     def __repr__(self) -> str:
         # PyG compares this text to notice that a stored pre_transform has changed.
@@ -34,39 +35,128 @@ class _Transform(BaseTransform):
         return f"{type(self).__name__}({', '.join(shown)})"
 
 
+def _exported(s: Structure, data: Any) -> Any:
+    out = s.to_pyg()
+    store = out._store._mapping
+    for key, value in data._store._mapping.items():
+        if isinstance(value, int | float) and key in store and key != "num_nodes":
+            store[key] = store[key] if is_essential(key) else value
+    return out
+
+
 class Lift(_Transform):
     """`relcore.lift` on each graph, with the same arguments."""
 
-    def __init__(self, kind: str = "clique", **options: Any) -> None:
-        check_choice("kind", kind, LIFTS)
-        own = {k: v for k, v in options.items() if k not in ("relations", "features")}
-        check_options(f"the {kind} lift", LIFTS[kind], own)
+    def __init__(self, kind: Any = "clique", **options: Any) -> None:
+        if not callable(kind):
+            check_choice("kind", kind, LIFTS)
+            own = {k: v for k, v in options.items() if k not in ("relations", "features", "flows")}
+            check_options(f"the {kind} lift", LIFTS[kind], own)
         super().__init__(kind, **options)
 
-    def _structure(self, data: Any) -> Structure:
-        return lift(data, *self.arguments, **self.options)
+    def forward(self, data: Any) -> Any:
+        graph = data if is_lifted(data) else from_data(data, self._levels)
+        return _exported(lift(graph, *self.arguments, **self.options), data)
 
 
-class Rewire(_Transform):
-    """`relcore.rewire` on each graph, lifted or plain, with the same arguments."""
+class _Editing(_Transform):
+    """A lifted graph stays lifted. A plain one stays the user's graph, with other edges."""
+
+    def _edit(self, s: Structure) -> Structure:
+        raise NotImplementedError
+
+    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
+        raise NotImplementedError
+
+    def forward(self, data: Any) -> Any:
+        if is_lifted(data):
+            return _exported(self._edit(from_pyg(data)), data)
+        if isinstance(data, Batch):
+            return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
+        given = from_data(data, self._levels)
+        before, out = plain_structure(given, None), copy.copy(data)
+        store, device = out._store._mapping, given.edge_index.device
+        store["num_nodes"] = given.num_vertices
+        if "x" not in store:
+            store["x"] = torch.ones(given.num_vertices, 1, device=device)
+        if "edge_type" not in store:
+            given.edge_data["edge_type"] = torch.zeros_like(given.edge_index[0])
+        self._with_edges(store, given, before, self._edit(before))
+        return out
+
+
+def _keys(index: Tensor, s: Structure) -> Tensor:
+    return index[0] * s.num_entities + index[1]
+
+
+class Rewire(_Editing):
+    """`relcore.rewire` on each graph, lifted or plain, with the same arguments.
+
+    A plain graph gets the new edges after its own, in both directions. They have `edge_rewired`
+    set, the `edge_type` 1, the `edge_weight` 1, and zeros in other tensors of its edges.
+
+    Args:
+        edge_type: the type of the new edges, for graphs that have types of their own.
+    """
 
     def __init__(
-        self, method: Any = "fosr", num_edges: int | str = 40, seed: int = 0, **options: Any
+        self,
+        method: Any = "fosr",
+        num_edges: int | str = 40,
+        seed: int = 0,
+        *,
+        edge_type: int | None = None,
+        **options: Any,
     ) -> None:
         if not callable(method):
             check_choice("method", method, METHODS)
             check_options(f"the method {method!r}", METHODS[method], options)
-        super().__init__(method, num_edges, seed, **options)
+        typed = {} if edge_type is None else {"edge_type": check_integer("edge_type", edge_type)}
+        super().__init__(method, num_edges, seed, **options, **typed)
 
-    def _structure(self, data: Any) -> Structure:
-        return rewire(data, *self.arguments, **self.options)
+    def _edit(self, s: Structure) -> Structure:
+        options = {name: value for name, value in self.options.items() if name != "edge_type"}
+        return rewire(s, *self.arguments, **options)
+
+    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
+        new = after.relations[REWIRED].index
+        if REWIRED in before.relations:
+            new = new[
+                :, ~torch.isin(_keys(new, after), _keys(before.relations[REWIRED].index, after))
+            ]
+        data = {
+            NEW_EDGES: torch.zeros_like(given.edge_index[0], dtype=torch.bool)
+        } | given.edge_data
+        is_edited = NEW_EDGES in out or WAS_PRUNED in out
+        is_typed = "edge_type" in out and not (
+            is_edited and torch.equal(data["edge_type"], data[NEW_EDGES].long())
+        )
+        if is_typed and "edge_type" not in self.options:
+            raise ValueError(
+                "the graph's edges have types of their own, so the new ones need one that no graph "
+                "uses; pass it as Rewire(..., edge_type=)"
+            )
+        fills = {NEW_EDGES: True, "edge_weight": 1, "edge_type": self.options.get("edge_type", 1)}
+        for name, values in data.items():
+            fill = fills.get(name, nothing(name, values) * (name == "y" or name.endswith("label")))
+            out[name] = torch.cat(
+                [values, values.new_full((new.shape[1], *values.shape[1:]), fill)]
+            )
+        out["edge_index"] = torch.cat([given.edge_index, new.flip(0)], dim=1)
 
 
-class Prune(_Transform):
+class Prune(_Editing):
     """`relcore.prune` on each graph, lifted or plain, with the same arguments."""
 
     def __init__(self, num_edges: int = 40, curvature: str = "balanced", **options: Any) -> None:
         super().__init__(num_edges, curvature, **options)
 
-    def _structure(self, data: Any) -> Structure:
-        return prune(data, *self.arguments, **self.options)
+    def _edit(self, s: Structure) -> Structure:
+        return prune(s, *self.arguments, **self.options)
+
+    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
+        index = given.edge_index
+        left = torch.cat([_keys(relation.index, after) for relation in after.relations.values()])
+        is_kept = torch.isin(_keys(index, after), left) | (index[0] == index[1])
+        out |= {name: values[is_kept] for name, values in given.edge_data.items()}
+        out |= {"edge_index": index[:, is_kept], WAS_PRUNED: True}

@@ -23,8 +23,8 @@ from benchmarks.rewiring import dense_fosr_of
 from relcore.curvature import CURVATURES
 from relcore.data import load_dataset
 from relcore.graphs import read_graphs
+from relcore.relations import collapse
 from relcore.report import diagnose, write_report
-from relcore.structure import collapse
 from relcore.transforms import Lift, Prune, Rewire
 
 ops = torch.ops.relcore

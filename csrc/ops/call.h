@@ -70,19 +70,27 @@ class Call : public Backend {
 
   template <class T>
   const T* indices(const Tensor& tensor, const char* name, const Shape& shape, int64_t bound) {
-    const T* data = input<T>(tensor, name, shape);
+    return in_range(input<T>(tensor, name, shape), tensor.numel(), name, bound);
+  }
+
+  template <class T>
+  const T* in_range(const T* data, int64_t count, const char* name, int64_t bound) {
     if (!checks_ranges_) return data;
     const T last = static_cast<T>(smaller<int64_t>(bound - 1, std::numeric_limits<T>::max()));
-    const bool outside = this->any(
-        tensor.numel(), [=] RELCORE_HD(int64_t i) { return (data[i] < 0) | (data[i] > last); });
+    const bool outside =
+        this->any(count, [=] RELCORE_HD(int64_t i) { return (data[i] < 0) | (data[i] > last); });
     require<std::out_of_range>(!outside, name, " must lie in [0, ", bound, ")");
     return data;
   }
 
-  const double* weights(const MaybeTensor& tensor, const char* name, int64_t size) {
+  const double* weights(const MaybeTensor& tensor, const char* name, int64_t size,
+                        bool are_signed = false) {
     const double* data = input<double>(tensor, name, {size});
-    const auto bad = [=] RELCORE_HD(int64_t i) { return !(data[i] >= 0 && data[i] < INFINITY); };
-    require(!tensor || !this->any(size, bad), name, " must be finite and not negative");
+    const auto bad = [=] RELCORE_HD(int64_t i) {
+      return !((are_signed ? data[i] > -INFINITY : data[i] >= 0) && data[i] < INFINITY);
+    };
+    require(!tensor || !this->any(size, bad), name, " must be finite",
+            are_signed ? "" : " and not negative");
     return data;
   }
 

@@ -66,7 +66,7 @@ SparseResult sparse_sum(Tensors offsets, Tensors columns, MaybeTensors member_of
   for (size_t k = 0; k < lists.size(); ++k) {
     const auto [rows, members] = lists.matrix(call, k, n);
     terms.push_back({{rows, members},
-                     call.weights(weight[k], "weight", rows.num_slots),
+                     call.weights(weight[k], "weight", rows.num_slots, true),
                      call.weights(row_scale[k], "row_scale", n),
                      call.weights(column_scale[k], "column_scale", n)});
   }

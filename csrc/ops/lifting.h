@@ -22,21 +22,21 @@ class ComplexBuilder {
   ComplexBuilder(Call<B>& call, const Tensor& offsets, const Tensor& neighbours, const Tensor& ptr)
       : call(call), graph(call.graph(offsets, neighbours)), blocks(call.blocks(ptr, graph)) {}
 
-  // before(v) is the GraphStart of a graph that begins at vertex v.
+  // before(g) is the GraphStart of graph g.
   template <class Before>
   void allocate(Before before, int64_t feature_bytes, const char* advice) {
     const int64_t graphs = blocks.size() - 1;
-    auto* starts = reinterpret_cast<GraphStart*>(call.template temporary<Offset>(4 * (graphs + 1)));
+    auto* starts = reinterpret_cast<GraphStart*>(call.template temporary<Offset>(5 * (graphs + 1)));
     const auto ptr = call.template empty<Offset>({graphs + 1});
     Offset* first_entity = ptr.data;
-    const Offset* first_vertex = blocks.first;
     call.for_each(graphs + 1, [=] RELCORE_HD(int64_t g) {
-      starts[g] = before(first_vertex[g]);
+      starts[g] = before(g);
       first_entity[g] = starts[g].vertices + starts[g].edges + starts[g].cells;
     });
     const GraphStart all = call.read(starts + graphs);
     const int64_t entities = all.vertices + all.edges + all.cells;
     const int64_t incidences = 2 * all.edges + all.slots;
+    const int64_t members = all.vertices + 2 * all.edges + all.members;
     call.memory.admit(complex_bytes(entities, incidences, feature_bytes), advice, "A lift of ",
                       entities, " cells");
     require_entities(entities);
@@ -45,7 +45,7 @@ class ComplexBuilder {
              call.allocate({entities + 1}, ScalarType::Long),
              call.allocate({incidences}, ScalarType::Int),
              call.allocate({entities + 1}, ScalarType::Long),
-             call.allocate({incidences + all.vertices}, ScalarType::Int)};
+             call.allocate({members}, ScalarType::Int)};
     writer = {starts,
               Array<int8_t>(parts[1]).data,
               Array<Offset>(parts[2]).data,
@@ -53,10 +53,10 @@ class ComplexBuilder {
               Array<Offset>(parts[4]).data,
               Array<Id>(parts[5]).data};
     faces = {writer.face_offsets, writer.faces, entities, entities, incidences};
-    write_skeleton(all.edges);
+    write_skeleton(all.edges, members);
   }
 
-  void write_skeleton(int64_t num_edges) {
+  void write_skeleton(int64_t num_edges, int64_t members) {
     const ComplexWriter out = writer;
     const Graph in = graph;
     const Rows whole = faces;
@@ -64,7 +64,7 @@ class ComplexBuilder {
     graph_of = owner;
     call.for_each(1, [=] RELCORE_HD(int64_t) {
       out.face_offsets[whole.num_rows] = whole.num_slots;
-      out.vertex_offsets[whole.num_rows] = whole.num_slots + in.num_rows;
+      out.vertex_offsets[whole.num_rows] = members;
     });
     call.for_each_in_segments(blocks.first, blocks.size() - 1, in.num_rows,
                               [=] RELCORE_HD(int64_t g, int64_t v) {
@@ -125,11 +125,13 @@ Complex lift_triangles(Tensor offsets, Tensor neighbours, Tensor ptr, int64_t ma
   ComplexBuilder<B> builder(call, offsets, neighbours, ptr);
   const Graph graph = builder.graph;
   const Offset* before = max_dim == 2 ? count_triangles(call, graph, feature_bytes) : nullptr;
+  const Offset* first_vertex = builder.blocks.first;
   builder.allocate(
-      [=] RELCORE_HD(int64_t v) {
+      [=] RELCORE_HD(int64_t g) {
+        const Offset v = first_vertex[g];
         const Offset edges = max_dim > 0 ? graph.first_edge[v] : 0;
         const Offset triangles = before ? before[edges] : 0;
-        return GraphStart{v, edges, triangles, 3 * triangles};
+        return GraphStart{v, edges, triangles, 3 * triangles, 3 * triangles};
       },
       feature_bytes, kCliqueAdvice);
   if (!before) return builder.finish();
@@ -145,7 +147,8 @@ Complex lift_triangles(Tensor offsets, Tensor neighbours, Tensor ptr, int64_t ma
         ComplexWriter local = out;  // with its numbers where no store can alias them
         local.starts = own;
         triangles_on(graph, u, uv, [&](Id v, Id w, Offset uw, Offset vw) {
-          const ComplexWriter::Cell cell = local.open_cell(0, triangle, 3 * triangle, 2);
+          const ComplexWriter::Cell cell =
+              local.open_cell(0, triangle, 3 * triangle, 3 * triangle, 2);
           cell.vertices[0] = static_cast<Id>(u), cell.vertices[1] = v, cell.vertices[2] = w;
           cell.faces[0] = local.edge_entity(0, uv);
           cell.faces[1] = local.edge_entity(0, vw);

@@ -6,7 +6,8 @@
 
 namespace relcore {
 
-// x[j] is read at row positions[j] of index. Row 0 of index receives.
+// x[j] is read at row positions[j] of index. Row 0 of index receives. Each position may have
+// its own number of entities.
 struct TupleArguments {
   Tensors x;
   Shape positions;
@@ -18,32 +19,29 @@ struct TupleArguments {
             "x and positions must have the same, positive length");
     return x[0];
   }
-  int64_t num_entities() const { return x[0].size(0); }
+
+  template <class B>
+  Position position(Call<B>& call, const Id* ids, int64_t j, int64_t bound) const {
+    require<std::out_of_range>(j >= 0 && j < index.size(0), "position ", j,
+                               " is out of range for arity ", index.size(0));
+    return {call.in_range(ids + j * index.size(1), index.size(1), "index", bound), bound};
+  }
+
+  template <class B>
+  const Id* entities(Call<B>& call) const {
+    return call.template input<Id>(index, "index", {kAny, kAny});
+  }
 
   template <class T, class B, class Act>
   Messages<T, Act> messages(TrainingCall<B>& call, Act activation,
                             std::vector<TupleArgument<T>>& table) const {
-    const int64_t n = num_entities();
-    const Id* ids = call.template indices<Id>(index, "index", {kAny, kAny}, n);
-    const int64_t tuples = index.size(1);
+    const Id* ids = entities(call);
     for (size_t j = 0; j < x.size(); ++j) {
-      require<std::out_of_range>(positions[j] >= 0 && positions[j] < index.size(0), "position ",
-                                 positions[j], " is out of range for arity ", index.size(0));
-      table.push_back({call.template features<T>(x[j], "x", n), ids + positions[j] * tuples});
+      const auto rows = call.template features<T>(x[j], "x", kAny);
+      table.push_back({rows, position(call, ids, positions[j], x[j].size(0))});
     }
-    return {call.upload(table),
-            static_cast<int>(x.size()),
-            n,
-            ids,
-            call.template input<T>(weight, "weight", {tuples}),
-            activation};
-  }
-
-  template <class B>
-  Rows grouping(Call<B>& call, const Tensor& offsets, const Tensor& order) const {
-    require(offsets.numel() == num_entities() + 1, "x must have ", offsets.numel() - 1,
-            " rows, as the relation has, got ", num_entities());
-    return call.rows(offsets, order, index.size(1));
+    return {call.upload(table), static_cast<int>(x.size()),
+            call.template input<T>(weight, "weight", {index.size(1)}), activation};
   }
 };
 
@@ -53,7 +51,7 @@ struct TupleReduce {
                     const Tensor& offsets, const Tensor& order, Reduce reduce) {
     std::vector<TupleArgument<T>> table;
     const auto messages = in.messages<T>(call, activation, table);
-    const Rows rows = in.grouping(call, offsets, order);
+    const Rows rows = call.rows(offsets, order, in.index.size(1));
     return call.reduce(TupleReduction<T, Act>{rows, messages, reduce, {}}, rows.num_rows,
                        rows.num_slots);
   }
@@ -66,13 +64,15 @@ struct TupleBackward {
                     const MaybeTensor& gradient, const MaybeTensor& extreme,
                     const MaybeTensor& offsets, const MaybeTensor& order) {
     std::vector<TupleArgument<T>> table;
-    const TupleGradient<T, Act> term{
-        in.messages<T>(call, activation, table),
-        call.template features<T>(gradient, "gradient", in.num_entities()),
-        call.template features<T>(extreme, "extreme", in.num_entities())};
+    const MaybeTensor& received = gradient ? gradient : extreme;
+    const int64_t n = received && received->dim() ? received->size(0) : kMaxId;
+    const TupleGradient<T, Act> term{in.messages<T>(call, activation, table),
+                                     in.position(call, in.entities(call), 0, n),
+                                     call.template features<T>(gradient, "gradient", n),
+                                     call.template features<T>(extreme, "extreme", n)};
     require(offsets.has_value() == order.has_value(), "offsets and order come together");
     if (offsets) {
-      const Rows rows = in.grouping(call, *offsets, *order);
+      const Rows rows = call.rows(*offsets, *order, in.index.size(1));
       return call.reduce(SumOver<T, TupleGradient<T, Act>>{{}, rows, term}, rows.num_rows,
                          rows.num_slots);
     }

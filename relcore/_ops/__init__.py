@@ -2,14 +2,14 @@
 
 from relcore._ops import fakes, gradients  # noqa: F401  (importing them registers them)
 from relcore._ops.calls import admit, ops
-from relcore._ops.linear import Product, linear_sum, linear_sums
+from relcore._ops.linear import Summand, linear_sum, linear_sums
 from relcore._ops.native import build_info
 from relcore._ops.progress import progress
 from relcore._ops.rows import Rows, Term, offsets_of, sum_terms
 
 __all__ = [
-    "Product",
     "Rows",
+    "Summand",
     "Term",
     "admit",
     "build_info",

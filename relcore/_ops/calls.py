@@ -15,13 +15,14 @@ PORTABLE_OPS = [
     "simple_graph", "edge_sources", "group", "transpose", "list_entries", "list_tuples",
     "list_pairs", "slice_graphs", "lift_triangles", "linear_sum", "shared_sum",
     "shared_sum_backward", "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows",
-    "power_entries", "extended_forman", "forman_curvature",
+    "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
+    "select_entries",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
     "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
-    "edge_betweenness",
+    "edge_betweenness", "list_balls", "distinct_cells", "build_complex",
 ]  # fmt: skip
 CPU_ONLY_OPS = ["dense_stage", "dense_stage_backward", "rewire_gtr"]
 

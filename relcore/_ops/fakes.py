@@ -72,10 +72,24 @@ def _shared_backward(gradient: Tensor, sender: Tensor, shared: Tensor | None, *_
     return sender.new_empty((n, width)), sender.new_empty((0 if shared is None else n, width))
 
 
+def _reduced(x: list[Tensor], offsets: Tensor) -> Tensor:
+    return x[0].new_empty((offsets.shape[0] - 1, x[0].shape[1]))
+
+
+def _selected(dim: Tensor, offsets: Tensor, *_: Any) -> Any:
+    entries = _unknown()
+    return _new(offsets, (I64, offsets.shape[0]), (I32, entries), (I64, entries))
+
+
+def _distinct(dim: Tensor, *_: Any) -> Any:
+    cells = _unknown()
+    return _new(dim, (I64, cells + 1), (I32, _unknown()), (I32, cells))
+
+
 def _tuple_backward(
     gradient: Any, extreme: Any, x: Any, positions: Any, index: Tensor, *rest: Any
 ) -> Any:
-    return x[0].new_empty(index.shape[1:] if rest[1] is None else x[0].shape)
+    return x[0].new_empty(index.shape[1:]) if rest[1] is None else _reduced(x, rest[1])
 
 
 def _dense(x: list[Tensor], *rest: Any) -> Any:
@@ -105,6 +119,12 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
     "list_entries": lambda offsets, columns: _new(offsets, (I64, 2, columns.shape[0])),
     "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
+    "tuple_checksum": lambda index, *_: _new(index, (I64, 1)),
+    "face_signs": lambda dim, offsets, columns, *_: _new(offsets, (F32, columns.shape[0])),
+    "select_entries": _selected,
+    "list_balls": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
+    "distinct_cells": _distinct,
+    "build_complex": _complex,
     "slice_graphs": _slices,
     "refine_colours": lambda keys, *_: _new(keys[0], (I32, keys[0].shape[0]), (I32, _unknown())),
     "colour_tuples": _colour_tuples,
@@ -112,10 +132,10 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "lift_cliques": _complex,
     "lift_rings": _complex,
     "lift_ksets": _ksets,
-    "linear_sum": lambda x, offsets, *_: x[0].new_empty((offsets[0].shape[0] - 1, x[0].shape[1])),
+    "linear_sum": lambda x, offsets, *_: _reduced(x, offsets[0]),
     "shared_sum": lambda sender, *_: sender.new_empty(sender.shape),
     "shared_sum_backward": _shared_backward,
-    "tuple_reduce": lambda x, *_: x[0].new_empty(x[0].shape),
+    "tuple_reduce": lambda x, positions, index, weight, offsets, *_: _reduced(x, offsets),
     "tuple_reduce_backward": _tuple_backward,
     "dense_stage": _dense,
     "dense_stage_backward": _dense_backward,

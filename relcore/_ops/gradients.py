@@ -16,7 +16,7 @@ from relcore._ops import nonlinear
 from relcore._ops.autograd import refuse_functorch
 from relcore._ops.calls import library, ops
 from relcore._ops.dense import DenseStage, StageSettings
-from relcore._ops.linear import Product, linear_sum
+from relcore._ops.linear import Summand, linear_sum
 from relcore._ops.rows import Rows, Term
 
 
@@ -30,7 +30,7 @@ def _linear_sum(*lists: Any) -> Tensor:
         back = Rows(*members) if is_factored else rows.transpose(x.shape[0])
         back_weight = None if weight is None else weight[ops.group(columns, x.shape[0])[1]]
         term = Term(rows, back, is_factored, weight, back_weight, by_row, by_column)
-        products.append(Product(term, x, epsilon))
+        products.append(Summand(term, x, epsilon))
     return linear_sum(products)
 
 
@@ -41,7 +41,10 @@ def _shared_sum(sender: Tensor, shared: Tensor | None, *rest: Any) -> Tensor:
 def _tuple_reduce(
     x: list[Tensor], positions: list[int], index: Tensor, weight: Any, *rest: Any
 ) -> Tensor:
-    groupings = [Rows(*rest[:2]), *(Rows(*ops.group(index[j], x[0].shape[0])) for j in positions)]
+    groupings = [
+        Rows(*rest[:2]),
+        *(Rows(*ops.group(index[j], each.shape[0])) for j, each in zip(positions, x)),
+    ]
     return nonlinear.tuple_reduce(x, positions, index, weight, groupings, *rest[2:])
 
 

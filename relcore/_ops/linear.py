@@ -14,7 +14,7 @@ from relcore._ops.rows import Rows, Term, term_lists
 _MAX_TERMS = 8  # of one kernel
 
 
-class Product(NamedTuple):
+class Summand(NamedTuple):
     """term · x, plus (1 + ε) x if there is an ε."""
 
     term: Term
@@ -22,14 +22,14 @@ class Product(NamedTuple):
     epsilon: Tensor | None = None
 
 
-# For each sum, its products, with x and ε as places among the Function's tensors (-1 for no ε).
+# For each sum, its summands, with x and ε as places among the Function's tensors (-1 for no ε).
 _Plan = list[list[tuple[Term, int, int]]]
 
 
-def _compute(products: Sequence[Product]) -> Tensor:
-    terms, x, epsilon = zip(*products[:_MAX_TERMS])
+def _compute(summands: Sequence[Summand]) -> Tensor:
+    terms, x, epsilon = zip(*summands[:_MAX_TERMS])
     out = below_autograd("linear_sum", list(x), *term_lists(terms), list(epsilon))
-    return out + _compute(products[_MAX_TERMS:]) if len(products) > _MAX_TERMS else out
+    return out + _compute(summands[_MAX_TERMS:]) if len(summands) > _MAX_TERMS else out
 
 
 class _LinearSums(torch.autograd.Function):
@@ -40,7 +40,7 @@ class _LinearSums(torch.autograd.Function):
         ctx.save_for_backward(*[t if i in with_epsilon else None for i, t in enumerate(tensors)])
         return tuple(
             _compute(
-                [Product(term, tensors[x], tensors[e] if e >= 0 else None) for term, x, e in uses]
+                [Summand(term, tensors[x], tensors[e] if e >= 0 else None) for term, x, e in uses]
             )
             for uses in plan
         )
@@ -49,24 +49,24 @@ class _LinearSums(torch.autograd.Function):
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         saved, wanted = ctx.saved_tensors, ctx.needs_input_grad[1:]
         pulled: list[Any] = [None] * len(saved)
-        products: list[list[Product]] = [[] for _ in saved]
+        summands: list[list[Summand]] = [[] for _ in saved]
         for uses, gradient in zip(ctx.plan, gradients):
             for term, x, e in uses:
                 if wanted[x]:
-                    products[x].append(
-                        Product(term.transpose(), gradient, saved[e] if e >= 0 else None)
+                    summands[x].append(
+                        Summand(term.transpose(), gradient, saved[e] if e >= 0 else None)
                     )
                 if e >= 0 and wanted[e]:
                     share = torch.dot(gradient.reshape(-1), saved[x].reshape(-1)).view(1)
                     pulled[e] = share if pulled[e] is None else pulled[e] + share
         is_recorded = torch.is_grad_enabled() and not torch.compiler.is_compiling()
-        for place, own in enumerate(products):
+        for place, own in enumerate(summands):
             if own:
                 pulled[place] = linear_sum(own) if is_recorded else _compute(own)
         return None, *pulled
 
 
-class _OneProduct(torch.autograd.Function):
+class _OneSummand(torch.autograd.Function):
     """The commonest sum. On small inputs, a plan would cost more than the kernel."""
 
     @staticmethod
@@ -78,12 +78,12 @@ class _OneProduct(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[None, Tensor]:
         term = ctx.term.transpose()
         if torch.is_grad_enabled() and not torch.compiler.is_compiling():
-            return None, _OneProduct.apply(term, gradient)
+            return None, _OneSummand.apply(term, gradient)
         return None, below_autograd("linear_sum", [gradient], *term_lists([term]), [None])
 
 
 def _learns(term: Term) -> bool:
-    _, _, _, weight, _, by_row, by_column = term
+    _, _, _, weight, _, by_row, by_column, _ = term
     return (
         (weight is not None and weight.requires_grad)
         or (by_row is not None and by_row.requires_grad)
@@ -91,12 +91,12 @@ def _learns(term: Term) -> bool:
     )
 
 
-def _with_learnt_values(product: Product) -> Tensor:
-    """One product, by ops that also differentiate the matrix's values."""
-    term, x, epsilon = product
+def _with_learnt_values(summand: Summand) -> Tensor:
+    """One summand, by ops that also differentiate the matrix's values."""
+    term, x, epsilon = summand
     scaled = x if term.column_scale is None else x * term.column_scale[:, None]
     if term.weight is None:
-        out = linear_sum([Product(Term(term.rows, term.back, term.is_factored), scaled)])
+        out = linear_sum([Summand(Term(term.rows, term.back, term.is_factored), scaled)])
     else:
         offsets, columns = term.rows
         index = torch.stack([term.rows.row_of_slots().int(), columns])
@@ -107,9 +107,27 @@ def _with_learnt_values(product: Product) -> Tensor:
     return (out if epsilon is None else out + (1 + epsilon) * x).to(x.dtype)
 
 
-def linear_sums(sums: Sequence[Sequence[Product]]) -> Sequence[Tensor]:
-    """Several sums of products. An x that they share gets its whole gradient from one kernel."""
+def _without_inner_terms(summands: Sequence[Summand]) -> list[Summand]:
+    """Computes the inner products, which stay in float32 for the half types."""
+    outer = []
+    for term, x, epsilon in summands:
+        if term.inner is None:
+            outer.append(Summand(term, x, epsilon))
+            continue
+        middle = linear_sum([Summand(term.inner, x.float() if x.dtype.itemsize < 4 else x)])
+        outer.append(Summand(Term(*term[:-1]), middle))
+        if epsilon is not None:
+            nothing = Rows(torch.zeros_like(term.rows.offsets), term.rows.columns[:0])
+            outer.append(Summand(Term(nothing, nothing), x, epsilon))
+    return outer
+
+
+def linear_sums(sums: Sequence[Sequence[Summand]]) -> Sequence[Tensor]:
+    """Several sums. An x that they share gets its whole gradient from one kernel."""
     refuse_functorch()
+    if any(term.inner is not None for summands in sums for term, _, _ in summands):
+        totals = linear_sums([_without_inner_terms(summands) for summands in sums])
+        return [total.to(summands[0].x.dtype) for total, summands in zip(totals, sums)]
     tensors: list[Tensor] = []
 
     def place(tensor: Tensor) -> int:
@@ -119,17 +137,17 @@ def linear_sums(sums: Sequence[Sequence[Product]]) -> Sequence[Tensor]:
         tensors.append(tensor)
         return len(tensors) - 1
 
-    if any(_learns(term) for products in sums for term, _, _ in products):
-        return [torch.stack([_with_learnt_values(p) for p in products]).sum(0) for products in sums]
+    if any(_learns(term) for summands in sums for term, _, _ in summands):
+        return [torch.stack([_with_learnt_values(p) for p in summands]).sum(0) for summands in sums]
     plan = [
-        [(term, place(x), -1 if e is None else place(e)) for term, x, e in products]
-        for products in sums
+        [(term, place(x), -1 if e is None else place(e)) for term, x, e in summands]
+        for summands in sums
     ]
     return applied(_LinearSums, plan, *tensors) if plan else ()
 
 
-def linear_sum(products: Sequence[Product]) -> Tensor:
-    term, x, epsilon = products[0]
-    if len(products) > 1 or epsilon is not None or _learns(term):
-        return linear_sums([products])[0]
-    return applied(_OneProduct, term, x) if needs_autograd(x) else _compute(products)
+def linear_sum(summands: Sequence[Summand]) -> Tensor:
+    term, x, epsilon = summands[0]
+    if len(summands) > 1 or epsilon is not None or term.inner is not None or _learns(term):
+        return linear_sums([summands])[0]
+    return applied(_OneSummand, term, x) if needs_autograd(x) else _compute(summands)

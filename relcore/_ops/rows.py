@@ -39,7 +39,7 @@ def offsets_of(sizes: Tensor) -> Tensor:
 
 
 class Term(NamedTuple):
-    """The matrix diag(row_scale) · A · diag(column_scale).
+    """The matrix diag(row_scale) · A · diag(column_scale), times `inner` if there is one.
 
     A is `rows` with its weights, and `back` is its transpose. In a factored term, A is instead
     rows · back without its diagonal, which is symmetric.
@@ -52,14 +52,17 @@ class Term(NamedTuple):
     back_weight: Tensor | None = None
     row_scale: Tensor | None = None
     column_scale: Tensor | None = None
+    inner: Any = None  # a Term with no inner one of its own
 
     def transpose(self) -> "Term":
-        rows, back, is_factored, weight, back_weight, row_scale, column_scale = self
+        rows, back, is_factored, weight, back_weight, row_scale, column_scale, inner = self
         if not is_factored:
             rows, back = back, rows
-        return Term(rows, back, is_factored, back_weight, weight, column_scale, row_scale)
+        own = Term(rows, back, is_factored, back_weight, weight, column_scale, row_scale)
+        return own if inner is None else Term(*inner.transpose()[:-1], inner=own)  # type: ignore[misc]
 
     def scaled(self, by_row: Tensor | None, by_column: Tensor | None = None) -> "Term":
+        inner = self.inner
         return Term(
             self.rows,
             self.back,
@@ -67,7 +70,8 @@ class Term(NamedTuple):
             self.weight,
             self.back_weight,
             _product(self.row_scale, by_row),
-            _product(self.column_scale, by_column),
+            _product(self.column_scale, by_column if inner is None else None),
+            None if inner is None else inner.scaled(None, by_column),
         )
 
 
@@ -78,7 +82,7 @@ def _product(a: Tensor | None, b: Tensor | None) -> Tensor | None:
 def term_lists(terms: Sequence[Term]) -> list[Any]:
     """The seven arguments through which ops take a list of terms."""
     lists: list[Any] = [[], [], [], [], [], [], []]
-    for rows, back, is_factored, weight, _, row_scale, column_scale in terms:
+    for rows, back, is_factored, weight, _, row_scale, column_scale, _ in terms:
         lists[0].append(rows.offsets)
         lists[1].append(rows.columns)
         lists[2].append(back.offsets if is_factored else None)
@@ -90,6 +94,6 @@ def term_lists(terms: Sequence[Term]) -> list[Any]:
 
 
 def sum_terms(terms: Sequence[Term], loops: bool) -> tuple[Rows, Tensor]:
-    """The terms' sum as sorted rows with float64 values."""
+    """The terms' sum as sorted rows with float64 values. None may have an inner term."""
     offsets, columns, values = ops.sparse_sum(*term_lists(terms), loops)
     return Rows(offsets, columns), values

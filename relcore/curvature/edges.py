@@ -11,7 +11,7 @@ from relcore.curvature.lengths import ollivier_with_lengths
 from relcore.errors import as_tensor, check_choice
 from relcore.graphs import read_graphs
 from relcore.lifting import find_structure
-from relcore.structure import collapse
+from relcore.relations import collapse
 
 
 class Curvature(NamedTuple):
@@ -35,7 +35,7 @@ def adjacency_of(graphs: Any, num_nodes: Any = None) -> tuple[Rows, Tensor]:
     s = find_structure(graphs)
     if s is not None:
         return collapse(s).adjacency, s.ptr
-    simple = read_graphs(graphs, num_nodes, None)
+    simple = read_graphs(graphs, num_nodes, with_data=False)
     return simple.adjacency, simple.given.ptr
 
 
@@ -70,7 +70,7 @@ def curvature(
     if kind != "ollivier" or find_structure(graphs) is not None:
         raise ValueError("lengths belong to the Ollivier curvature of plain graphs")
     is_name = isinstance(lengths, str)
-    simple = read_graphs(graphs, num_nodes, lengths if is_name else "edge_attr")
+    simple = read_graphs(graphs, num_nodes, with_data=is_name)
     count = simple.given.edge_index.shape[1]
     if is_name and count and lengths not in simple.given.edge_data:
         raise ValueError(
@@ -85,7 +85,9 @@ def curvature(
         raise ValueError(
             f"lengths must hold one number for each of {count} input edges, got {given.numel()}"
         )
-    on_edges = simple.on_edges(given.detach().reshape(-1).double().to(simple.given.ptr.device))
+    on_edges = (
+        given.detach().reshape(-1).double().to(simple.given.ptr.device)[simple.edge_sources()]
+    )
     if not bool((on_edges.isfinite() & (on_edges > 0)).all()):
         raise ValueError("lengths must be positive and finite")
     edge_index = CURVATURES["forman"](simple.adjacency, 0)[0]

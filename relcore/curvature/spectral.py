@@ -8,7 +8,8 @@ from torch import Tensor
 
 from relcore._ops import ops
 from relcore.lifting import structure_of
-from relcore.structure import Structure, collapse
+from relcore.relations import collapse
+from relcore.structure import Structure
 
 _QUICK_STEPS = 600
 _MOST_FACTOR_FLOPS, _MOST_FACTOR_ENTRIES = 2e10, 5e7

@@ -12,7 +12,7 @@ from relcore.data import Dataset, TextFormat, load_dataset
 from relcore.data.loading import refuse_file_options
 from relcore.errors import check_choice
 from relcore.graphs import EdgeLists, is_instance, read_edge_lists
-from relcore.graphs.masks import check_rows, find_masks
+from relcore.graphs.masks import masks_of_dataset
 from relcore.lifting import LIFTS, find_structure, lift
 from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
@@ -58,34 +58,15 @@ def usable_device(name: str) -> torch.device:
 
 def _add_split_of_dataset(dataset: Any, graphs: EdgeLists | Structure) -> None:
     """A split that the data set holds beside its graphs, as OGB's do."""
-    attributes = {k: v for k, v in vars(dataset).items() if v is not None and k != "split"}
-    if hasattr(type(dataset), "get_idx_split"):
-        attributes["split_idx"] = dataset.get_idx_split()
     is_one = len(graphs.ptr) == 2
     size = graphs.num_vertices if is_one else len(graphs.ptr) - 1
-    masks = find_masks(attributes, size)
+    masks = masks_of_dataset(dataset, size, "vertices" if is_one else "graphs")
     if masks and not is_one and getattr(dataset, "_indices", None) is not None:
         raise ValueError(
             "this data set was shuffled or sliced, so its split no longer fits it; pass the "
             'whole, or split="random"'
         )
-    check_rows(masks, size, "vertices" if is_one else "graphs")
     (graphs.vertex_data if is_one else graphs.graph_data).update(masks)
-
-
-def _with_assigned_split(s: Structure) -> Structure:
-    """A split that was set as `s.test_mask = ...` belongs to whatever the targets belong to."""
-    on_graphs = "y" in s.graph_data
-    masks = find_masks(vars(s), len(s) if on_graphs else s.num_vertices)
-    s = s.with_relations(s.relations)
-    for key, mask in masks.items():
-        if on_graphs or (mask.shape[:1] == (len(s),) and len(s) != s.num_vertices):
-            check_rows({key: mask}, len(s), "graphs")
-            s.graph_data[key] = mask.to(s.device)
-        else:
-            check_rows({key: mask}, s.num_vertices, "vertices")
-            s.vertex_data[key] = mask.to(s.device)
-    return s
 
 
 def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
@@ -96,7 +77,7 @@ def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = No
     if not isinstance(data, Dataset):
         data = Dataset(getattr(data, "name", None) or "data", data)
     s = find_structure(data.graphs)
-    graphs = read_edge_lists(data.graphs) if s is None else _with_assigned_split(s)
+    graphs = read_edge_lists(data.graphs) if s is None else s.shallow_copy()
     if settings.split != "random" and is_instance(data.graphs, "torch.utils.data", "Dataset"):
         _add_split_of_dataset(data.graphs, graphs)
     return data._replace(graphs=graphs)
@@ -108,11 +89,7 @@ def lifted(
     """A structure is lifted already, and stays as it is."""
     s = find_structure(graphs)
     if s is not None:
-        return (
-            s
-            if settings.relations is None
-            else s.with_relations({name: s.relation(name) for name in settings.relations})
-        )
+        return s if settings.relations is None else s.with_relations(settings.relations)
     options = {
         name: getattr(settings, name)
         for name in LIFTS[settings.lift].__kwdefaults__ or ()

@@ -41,6 +41,9 @@ class Split:
         if on_vertices and (on_graphs or not targets.is_per_vertex):
             other = "other masks are" if on_graphs else "the targets are"
             raise ValueError(f"there are masks on vertices, but {other} on graphs. {remedy}")
+        if settings.split != "random" and not (on_vertices or on_graphs):
+            for key in filter(mask_name, [*s.cell_data, *s.edge_data]):
+                raise ValueError(f"{key} is on edges or cells, and the targets are not. {remedy}")
         self._masks = masks = on_vertices or on_graphs
         if settings.split == "given" and not masks:
             raise ValueError(f"split is 'given', but the data has none of {', '.join(MASKS)}")

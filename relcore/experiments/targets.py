@@ -145,6 +145,11 @@ def find_targets(s: Structure, settings: Settings) -> Targets:
         raise ValueError(
             "the data has no targets (y) to learn; for a file, name them with --targets"
         )
+    if "y" not in s.graph_data and "y" not in s.vertex_data:
+        raise ValueError(
+            "the targets (y) are on edges or cells, and a run learns those of graphs or vertices; "
+            "give a graph's several targets the shape [1, targets]"
+        )
     y, on_vertices = s.y.detach().cpu(), "y" not in s.graph_data
     if not y.numel():
         raise ValueError("no target is labelled")

@@ -9,8 +9,9 @@ from torch import Tensor
 
 from relcore.experiments.splits import Split
 from relcore.experiments.targets import find_targets
+from relcore.sampling import Loader
 from relcore.settings import Settings
-from relcore.structure import Loader, Structure
+from relcore.structure import Structure
 
 
 class Batch(NamedTuple):
@@ -45,12 +46,15 @@ class Task:
                 f"{'vertex' if targets.is_per_vertex else 'graph'}"
             )
         self._batch_size = settings.batch_size
-        self.structure = s = s.with_relations(s.relations)
-        s.edge_attr = s.edge_attr if settings.edge_features else None
+        # Batches carry only what the model reads.
+        x, edge_attr = s.x, s.edge_attr if settings.edge_features else None
+        root = {key: value for key, value in s.graph_data.items() if key == "root"}
+        self.structure = s = s.shallow_copy(
+            data_tables={table: {} for table in s.data_tables}, edge_ends=None, labels=None
+        )
+        s.x, s.edge_attr, s.graph_data, s.class_names = x, edge_attr, root, None
         _check_finite("x", s.x)
         _check_finite("edge_attr", s.edge_attr)
-        s.labels, s.class_names, s.vertex_data = None, None, {}
-        s.graph_data = {key: value for key, value in s.graph_data.items() if key == "root"}
         self._table(s)["y"] = targets.values.to(s.device)
 
     def _table(self, s: Structure) -> dict[str, Tensor]:
@@ -63,7 +67,7 @@ class Task:
     def batches(self, examples: Tensor, shuffle: bool = False) -> Iterable[Batch]:
         """Can be iterated many times, in a new order each if it shuffles."""
         s, counts = (
-            self.structure.with_relations(self.structure.relations),
+            self.structure.shallow_copy(),
             self.targets.is_labelled,
         )
         if self.split.of_vertices:

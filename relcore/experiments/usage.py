@@ -25,7 +25,7 @@ def _of_data(dataset: Dataset) -> dict[str, str]:
 
 
 def _of_lift(settings: Settings, dataset: Dataset) -> dict[str, str]:
-    options = ["max_dim", "max_size", "k"]
+    options = ["max_dim", "max_size", "k", "hops"]
     if isinstance(dataset.graphs, Structure):
         return dict.fromkeys(["lift", "features", *options], "a structure keeps its own lift")
     idle = [name for name in options if name not in (LIFTS[settings.lift].__kwdefaults__ or ())]
@@ -50,8 +50,13 @@ def unused_before_training(settings: Settings, dataset: Dataset) -> dict[str, st
 def _has_edge_features(settings: Settings, graphs: Any) -> bool:
     if isinstance(graphs, Structure):
         return graphs.edge_attr is not None
-    has_edges = settings.lift == "ring" or (settings.lift == "clique" and settings.max_dim > 0)
-    return has_edges and "edge_attr" in read_edge_lists(graphs).edge_data
+    given = read_edge_lists(graphs)
+    if settings.lift == "hypergraph":
+        return "hyperedge_attr" in given.other_data
+    has_edges = settings.lift in ("ring", "mesh") or (
+        settings.lift == "clique" and settings.max_dim > 0
+    )
+    return has_edges and "edge_attr" in given.edge_data
 
 
 def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]:

@@ -1,6 +1,8 @@
 """Reads networkx graphs, SciPy matrices and plain edge arrays."""
 
+from contextlib import suppress
 from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,13 @@ import torch
 from torch import Tensor
 
 from relcore.errors import as_tensor, check_integer
-from relcore.graphs.edge_lists import EdgeLists
-from relcore.graphs.masks import find_masks, mask_name, needs_converting
+from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX, EdgeLists, is_essential, keep_loose
+from relcore.graphs.masks import find_masks, needs_converting
 from relcore.graphs.pyg import checked_edge_index
 
 
 def _column(name: str, values: list[Any], of: str) -> Tensor:
-    if any(value is None for value in values):
+    if type(None) in set(map(type, values)):
         advice = "; mark a missing class by -100, and a missing number by NaN" * (name == "y")
         raise ValueError(f"every {of} must have the attribute {name!r}, or none may{advice}")
     if isinstance(values[0], Tensor):
@@ -44,8 +46,19 @@ def _with_positions(attributes: dict[str, Any], number: dict[Any, int]) -> dict[
     }
 
 
-def from_networkx(graph: Any, edge_key: str | None) -> EdgeLists:
-    """Reads the nodes' `x`, `y` and masks, the graph's `y` and masks, and one edge attribute."""
+def _add_column(out: EdgeLists, level: str, key: Any, values: list[Any]) -> None:
+    """Numbers of one shape become a tensor. Anything else stays a list, in the graph's data."""
+    name = str(key)
+    if is_essential(name):
+        return out.put(level, name, _column(name, values, "node" if level == VERTEX else level))
+    if isinstance(values[0], int | float | list | tuple | np.generic | np.ndarray | Tensor):
+        with suppress(TypeError, ValueError, RuntimeError):
+            return out.put(level, name, _column(name, values, level))
+    keep_loose(out, name, [values[0] if level == GRAPH else values], level)
+
+
+def from_networkx(graph: Any, with_data: bool) -> EdgeLists:
+    """An undirected edge is listed in both directions, as PyG's `from_networkx` lists it."""
     labels = list(graph)
     adjacency = dict(graph.adjacency())
     rows = [adjacency[label] for label in labels]
@@ -56,31 +69,28 @@ def from_networkx(graph: Any, edge_key: str | None) -> EdgeLists:
     index[1] = np.fromiter(
         map(number.__getitem__, chain.from_iterable(rows)), np.int64, index.shape[1]
     )
+    edges = list(chain.from_iterable(map(methodcaller("values"), rows))) if with_data else []
+    if with_data and graph.is_multigraph():
+        index = index.repeat(list(map(len, edges)), axis=1)
+        edges = [edge for parallel in edges for edge in parallel.values()]
     out = EdgeLists.single(torch.from_numpy(index), len(labels))
     out.labels = [labels]
-    if edge_key is None:
+    if not with_data:
         return out
-    nodes = [attributes for _, attributes in graph.nodes(data=True)]
-    present = set(chain.from_iterable(nodes))
-    for key in sorted(key for key in present if key in ("x", "y") or mask_name(key)):
-        out.vertex_data[key] = _column(key, [node.get(key) for node in nodes], "node")
-    if "split" in present:
-        out.vertex_data = (
-            find_masks({"split": [n.get("split") for n in nodes]}, 0) | out.vertex_data
-        )
-    for key, mask in find_masks(_with_positions(graph.graph, number), len(labels)).items():
+    nodes = list(map(graph.nodes.__getitem__, labels))
+    masks = find_masks(_with_positions(graph.graph, number), len(labels)) if graph.graph else {}
+    for key, value in graph.graph.items():
+        if key not in masks:
+            _add_column(out, GRAPH, key, [value])
+    for level, records in ((VERTEX, nodes), (EDGE, edges)):
+        for key in dict.fromkeys(chain.from_iterable(records)) if any(records) else ():
+            values = [record.get(key) for record in records]
+            _add_column(out, level, key, values)
+            if level == VERTEX and key == "split":
+                out.vertex_data = find_masks({key: values}, 0) | out.vertex_data
+    for key, mask in masks.items():
         is_per_vertex = mask.ndim and len(mask) == len(labels) > 1
-        (out.vertex_data if is_per_vertex else out.graph_data)[key] = torch.atleast_1d(mask)
-    if "y" in graph.graph:
-        out.vertex_data.pop("y", None)
-        out.graph_data["y"] = _column("y", [graph.graph["y"]], "graph")
-    edges = chain.from_iterable(row.values() for row in rows)
-    if graph.is_multigraph():
-        edges = chain(next(iter(parallel.values())) for parallel in edges)
-    first: dict[str, Any] = next(edges, {})
-    if edge_key in first:
-        values = [edge.get(edge_key) for edge in chain([first], edges)]
-        out.edge_data[edge_key] = _column(edge_key, values, "edge")
+        out.put(VERTEX if is_per_vertex else GRAPH, key, torch.atleast_1d(mask))
     return out
 
 

@@ -92,3 +92,13 @@ def check_rows(masks: Mapping[str, Tensor], size: int, what: str, *others: int) 
                 f"{key} must have a row for each of {size} {what}, got shape {list(mask.shape)}; "
                 "several splits go in columns, and a list of numbers in train_idx or test_idx"
             )
+
+
+def masks_of_dataset(dataset: Any, size: int, what: str) -> dict[str, Tensor]:
+    """A split that a data set holds beside its graphs, as OGB's do."""
+    attributes = {k: v for k, v in vars(dataset).items() if v is not None and k != "split"}
+    if hasattr(type(dataset), "get_idx_split"):
+        attributes["split_idx"] = dataset.get_idx_split()
+    masks = find_masks(attributes, size)
+    check_rows(masks, size, what)
+    return masks

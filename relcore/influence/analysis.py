@@ -65,7 +65,7 @@ def influence(
 
     Args:
         relations: the relations that carry messages; by default all. Each one's `weight` is its
-            shift operator.
+            shift operator, of which the magnitude counts.
         normalize: scales each relation so that every receiver's weights sum to 1 (Assumption 2).
         identity: counts the identity relation, as Appendix H does.
     """

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from relcore._ops import Rows, Term, ops, sum_terms
 from relcore.errors import as_indices, check_integer, check_range
+from relcore.relations import Relation
 from relcore.structure import Structure
 
 
@@ -41,6 +42,19 @@ def _diagonal(s: Structure, values: Tensor | None = None) -> Term:
     return Term(identity, identity, row_scale=values)
 
 
+def _magnitudes(relation: Relation) -> tuple[list[Term], Tensor]:
+    """For each position, how strongly a receiver hears it; and each receiver's total weight."""
+    # A relation of arity 1 counts on the diagonal, as the identity does in Appendix H.
+    positions, weight = range(1, relation.arity) or [0], relation.weight
+    if weight is None or not bool((weight < 0).any()):
+        return [*map(relation.explicit_term, positions)], relation.strength(torch.float64)
+    if relation.arity > 2:
+        terms = [relation.weighted(position, weight.abs()) for position in positions]
+        return terms, relation.strength(torch.float64, absolute=True)
+    rows, values = relation.matrix(positions[0])  # repeats carry one message, and may cancel
+    return [Term(rows, rows, weight=values.abs())], Sparse(rows, values.abs()).row_sums()
+
+
 class InfluenceMatrices:
     """Ã, γ and B of a structure, with rows for receivers and columns for senders."""
 
@@ -62,13 +76,9 @@ class InfluenceMatrices:
                 )
             ]
             for relation in map(s.relation, dict.fromkeys(names)):
-                scale = None
-                if normalize:
-                    strength = relation.strength(torch.float64)
-                    scale = torch.where(strength > 0, 1 / strength, 0)
-                # A relation of arity 1 counts on the diagonal, as the identity does in Appendix H.
-                for position in range(1, relation.arity) or [0]:
-                    terms.append(relation.term(position, torch.float64).scaled(scale))
+                own, strength = _magnitudes(relation)
+                scale = torch.where(strength > 0, 1 / strength, 0) if normalize else None
+                terms += [term.scaled(scale) for term in own]
             self.sparse_matrix = Sparse(*sum_terms(terms, loops=True))
 
     @cached_property

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from relcore._ops import admit
 from relcore.errors import as_indices, check_range
-from relcore.structure import Structure, as_structure
+from relcore.lifting import as_structure
+from relcore.structure import Structure
 
 
 def sensitivity(model: Any, s: Any, rows: Any = None, x: Tensor | None = None) -> Tensor:

@@ -7,8 +7,10 @@ from torch import Tensor
 
 from relcore.errors import as_indices, check_range
 from relcore.graphs import read_edge_lists
-from relcore.lifting.features import as_matrix, entity_features
-from relcore.structure import Relation, Structure
+from relcore.lifting.cells import Lifted
+from relcore.lifting.features import carry_data
+from relcore.relations import Relation
+from relcore.structure import Structure
 
 
 def from_edge_types(
@@ -18,12 +20,14 @@ def from_edge_types(
 
     `edge_type` defaults to the graphs' attribute of that name, and `names` to "0", "1", ...
     """
-    given = read_edge_lists(graphs, num_nodes, "edge_type")
+    given = read_edge_lists(graphs, num_nodes)
     if edge_type is None and "edge_type" not in given.edge_data:
         raise ValueError("edge_type must be given, or be an attribute of the graphs")
     types: Tensor = as_indices(
         "edge_type", given.edge_data["edge_type"] if edge_type is None else edge_type
     )
+    if edge_type is not None and given.is_regrouped:
+        raise ValueError("this batch's edges are not in order of their graphs; set batch.edge_type")
     if types.shape != given.edge_index.shape[1:]:
         raise ValueError(
             f"edge_type must have shape [{given.edge_index.shape[1]}], got {list(types.shape)}"
@@ -44,7 +48,5 @@ def from_edge_types(
     if len(relations) < count:
         raise ValueError(f"names must be distinct, got {names}")
     s = Structure(given.num_vertices, relations, ptr=given.ptr)
-    s.vertex_data, s.graph_data, s.labels = dict(given.vertex_data), given.graph_data, given.labels
-    x = s.vertex_data.pop("x", None)
-    s.x = entity_features(s, None if x is None else as_matrix("x", x))
-    return s
+    s.recipe = ({"step": "from_edge_types", "names": list(relations)},)
+    return carry_data(Lifted(s), given, "mean")

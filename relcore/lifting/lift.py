@@ -4,10 +4,15 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from relcore.errors import check_choice
-from relcore.graphs import is_instance, read_graphs
-from relcore.lifting.features import as_matrix, entity_features, on_dimension
+from relcore.graphs import is_instance, is_pyg_data, read_edge_lists
+from relcore.graphs.masks import masks_of_dataset
+from relcore.lifting.features import carry_data, feature_bytes
+from relcore.lifting.function import lift_by
 from relcore.lifting.lifts import LIFTS
-from relcore.structure import Structure, from_pyg, is_lifted, pack
+from relcore.relations.derived import parse_name
+from relcore.structure import Structure
+from relcore.structure.pyg import DESCRIPTION
+from relcore.structure.values import described
 
 
 def check_options(what: str, function: Callable[..., Any], options: dict[str, Any]) -> None:
@@ -18,12 +23,24 @@ def check_options(what: str, function: Callable[..., Any], options: dict[str, An
             raise TypeError(f"{what} has no option {name!r}; it takes {known or 'none'}")
 
 
+def is_lifted(value: Any) -> bool:
+    return is_pyg_data(value) and DESCRIPTION in getattr(value, "_store", ())
+
+
+def _names(what: str, names: Sequence[str] | str) -> list[str]:
+    listed = [names] if isinstance(names, str) else names
+    if not hasattr(listed, "__iter__") or not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"{what} must be a list of names, got {names!r}")
+    return list(listed)
+
+
 def lift(
     graphs: Any,
-    kind: str = "clique",
+    kind: str | Callable[..., Any] = "clique",
     *,
     relations: Sequence[str] | None = None,
     features: str | None = "mean",
+    flows: Sequence[str] = (),
     num_nodes: Any = None,
     **options: Any,
 ) -> Structure:
@@ -32,64 +49,47 @@ def lift(
     Args:
         graphs: a PyG `Data`, `Batch` or dataset, a networkx graph, a SciPy sparse matrix, a
             `[2, edges]` integer tensor or array, or a list of those.
-        kind: "none", "clique" (option `max_dim=2`), "ring" (option `max_size=7`) or "ksets"
-            (option `k=2`).
-        relations: the names of the relations to keep; by default all.
+        kind: "none", "clique" (option `max_dim=2`), "ring" (option `max_size=7`), "ksets" (option
+            `k=2`), "khop" (option `hops=1`), "hypergraph", "mesh" (option `dim`), or a function.
+            That gets each graph as a PyG `Data`, and the options. It returns vertex lists, which
+            become 2-cells, or a dict from dimension to such lists.
+        relations: the names of the relations to keep or to derive, such as "upper" or
+            "2-up_adjacency-0"; by default the lift's own.
         features: a cell gets the "mean" or the "sum" over its vertices. None makes no features.
+        flows: the names of edge tensors that change sign with direction.
         num_nodes: the number of vertices of an edge tensor or array.
     """
-    check_choice("kind", kind, LIFTS)
+    if not callable(kind):
+        check_choice("kind", kind, LIFTS)
+        check_options(f"the {kind} lift", LIFTS[kind], options)
+        options = {**(LIFTS[kind].__kwdefaults__ or {}), **options}
     check_choice("features", features, ("mean", "sum", None))
-    check_options(f"the {kind} lift", LIFTS[kind], options)
-    if is_lifted(graphs):
+    flows = _names("flows", flows)
+    names = None if relations is None else _names("relations", relations)
+    if isinstance(graphs, Structure) or is_lifted(graphs):
         raise TypeError("graphs must be plain graphs, and these are lifted already")
-    simple = read_graphs(graphs, num_nodes)
-    vertex_data = dict(simple.given.vertex_data)
-    x, edge_attr = vertex_data.pop("x", None), simple.given.edge_data.get("edge_attr")
-    x = None if x is None or features is None else as_matrix("x", x)
-    x = None if x is None or x.shape[1] == 0 else x
-    edge_attr = None if features is None else edge_attr
-    row_bytes = sum(t.shape[1:].numel() * t.element_size() for t in (x, edge_attr) if t is not None)
-
-    s = LIFTS[kind](simple, row_bytes, **options)
-    s.vertex_data, s.graph_data, s.labels = (
-        vertex_data,
-        dict(simple.given.graph_data),
-        simple.given.labels,
+    given = read_edge_lists(graphs, num_nodes)
+    if DESCRIPTION in given.graph_data:
+        raise TypeError("graphs must be plain graphs, and these are lifted already")
+    size = feature_bytes(given, features)
+    lifted = (
+        lift_by(kind, given, size, options)
+        if callable(kind)
+        else LIFTS[kind](given, size, **options)
     )
-    s.class_names = simple.given.class_names
-    if relations is not None:
-        names = [relations] if isinstance(relations, str) else list(relations)
+    s = carry_data(lifted, given, features, flows)
+    if (
+        is_instance(graphs, "torch.utils.data", "Dataset")
+        and getattr(graphs, "_indices", None) is None
+    ):
+        table, what = (s.vertex_data, "vertices") if len(s) == 1 else (s.graph_data, "graphs")
+        masks = masks_of_dataset(graphs, s.num_vertices if len(s) == 1 else len(s), what)
+        table |= {key: mask.to(s.device) for key, mask in masks.items()}
+    if names is not None:
         for name in names:
-            check_choice(f"each of the {kind} lift's relations", name, s.relations)
-        s.relations = {name: s.relations[name] for name in names}
-    if features is not None:
-        s.pooling = features
-        s.x = entity_features(s, x)
-        if edge_attr is not None and s.incidence is not None and s.max_dim > 0:
-            s.edge_attr = on_dimension(s, simple.on_edges(as_matrix("edge_attr", edge_attr)), 1)
+            if not parse_name(name):
+                check_choice("each of relations that is not derived", name, s.relations)
+        s.relations = {name: s.relation(name) for name in names}
+    step = {"kind": kind, **options, "relations": names, "features": features, "flows": flows}
+    s.__dict__["recipe"] = (described("lift", step),)
     return s
-
-
-def find_structure(value: Any) -> Structure | None:
-    """The structure that `value` is or holds, or None for plain graphs."""
-    if isinstance(value, Structure):
-        return value
-    if is_lifted(value):
-        return from_pyg(value)
-    if isinstance(value, list | tuple):
-        first = value[0] if value else None
-    elif is_instance(value, "torch_geometric.data", "Dataset"):
-        stored = getattr(value, "_data", None) if value.transform is None else None
-        first = stored if stored is not None or not len(value) else value[0]
-    else:
-        return None
-    if isinstance(first, Structure) or is_lifted(first):
-        return pack([structure_of(each) for each in value])
-    return None
-
-
-def structure_of(value: Any, num_nodes: Any = None) -> Structure:
-    """A structure as it is; plain graphs under the lift "none"."""
-    s = find_structure(value)
-    return lift(value, "none", num_nodes=num_nodes) if s is None else s

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from relcore._ops import Rows
 from relcore.errors import as_tensor, check_integer
-from relcore.lifting.lift import structure_of
-from relcore.structure.colours import Multisets, colouring_by, refined
+from relcore.lifting.finding import structure_of
+from relcore.relations.colours import Multisets, colouring_by, refined
 
 
 class Colours(NamedTuple):

@@ -5,12 +5,12 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from relcore._ops import Product, linear_sums
+from relcore._ops import Summand, linear_sums
 from relcore._ops.dense import Source
 from relcore.nn.dense import Dense
 from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer
-from relcore.structure import Structure, signed_boundary
+from relcore.structure import Structure
 
 
 class BoundaryConv(Layer):
@@ -33,6 +33,6 @@ class BoundaryConv(Layer):
         self.dense = Dense(3 * in_channels, out_channels, bias=False, num_dims=num_dims)
 
     def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        boundary = signed_boundary(s)
-        below, above = linear_sums([[Product(boundary, x)], [Product(boundary.transpose(), x)]])
+        boundary = s.complex().signed_boundary()
+        below, above = linear_sums([[Summand(boundary, x)], [Summand(boundary.transpose(), x)]])
         return self.activation(self.dense([Source(x), Source(below), Source(above)], groups).raw)

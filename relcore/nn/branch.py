@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Term, linear_sum, linear_sums
+from relcore._ops import Summand, Term, linear_sum, linear_sums
 from relcore._ops.dense import Source
 from relcore.nn.dense import MLP, Dense
 from relcore.nn.groups import Groups
@@ -19,6 +19,7 @@ class Heard(NamedTuple):
 
     parts: list[list[Term]]
     strength: Tensor | None = None  # how often a message's bias arrives
+    reach: Tensor | None = None  # 0 where nothing arrives
 
 
 class Branch(nn.Module):
@@ -41,12 +42,12 @@ class Branch(nn.Module):
         )
         self.mlp = MLP(in_channels, out_channels, num_dims=num_dims)
 
-    def sums(self, x: Tensor, heard: Heard) -> list[list[Product]]:
+    def sums(self, x: Tensor, heard: Heard) -> list[list[Summand]]:
         if self.message is not None:
-            return [[Product(term, x) for term in part] for part in heard.parts]
+            return [[Summand(term, x) for term in part] for part in heard.parts]
         # The branch's own term rides along with its first sum.
         return [
-            [Product(term, x, None if i else self.epsilon) for i, term in enumerate(part)]
+            [Summand(term, x, None if i else self.epsilon) for i, term in enumerate(part)]
             for part in heard.parts
         ]
 
@@ -57,9 +58,7 @@ class Branch(nn.Module):
             return self.mlp([Source((1 + self.epsilon) * x)], groups)
         if self.message is None:
             return self.mlp([Source(sums[0])], groups)
-        # Learnt weights may be zero and still need their gradient.
-        reach = None if heard.strength is None or heard.strength.requires_grad else heard.strength
-        sources = [Source(each, reach=reach) for each in sums]
+        sources = [Source(each, reach=heard.reach) for each in sums]
         missing = self.message.weight.shape[-1] // x.shape[1] - len(
             sums
         )  # h_δ = 0 where there is no δ
@@ -80,7 +79,7 @@ class Branch(nn.Module):
 
     def after_maps(self, mapped: Sequence[Tensor], heard: Heard, groups: Groups | None) -> Source:
         own, parts = mapped[0], mapped[1:] if self.message is not None else mapped
-        products = [Product(term, each) for part, each in zip(heard.parts, parts) for term in part]
+        products = [Summand(term, each) for part, each in zip(heard.parts, parts) for term in part]
         sources = [Source(own).added(self.epsilon)] + (
             [Source(linear_sum(products)).added()] if products else []
         )

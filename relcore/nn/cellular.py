@@ -14,7 +14,8 @@ from relcore.nn.branch import Branch, Heard, run_branches
 from relcore.nn.dense import MLP, value_of
 from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer, relation_names
-from relcore.structure import COMPLEX_RELATIONS, Structure
+from relcore.relations import COMPLEX_RELATIONS
+from relcore.structure import Structure
 
 
 def branch_names(own: Sequence[str], relations: Any) -> list[str]:
@@ -51,6 +52,7 @@ class _CellularConv(Layer):
         return Heard(
             [[relation.term(j, dtype)] for j in range(1, min(relation.arity, 3))],
             relation.strength(dtype),
+            relation.counts(dtype),
         )
 
     def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Rows, Term, linear_sum, linear_sums
+from relcore._ops import Rows, Summand, Term, linear_sum, linear_sums
 from relcore._ops.dense import Source
 from relcore.aggregation import mean_term, sum_type
 from relcore.nn.dense import Dense
@@ -25,7 +25,7 @@ class SGCConv(nn.Module):
 
     def forward(self, x: Tensor, s: Any) -> Tensor:
         terms = neighbour_terms(checked_input(x, s), sum_type(x))
-        return linear_sum([Product(term, x) for term in terms]) if terms else x * 0
+        return linear_sum([Summand(term, x) for term in terms]) if terms else x * 0
 
 
 def _normalised_terms(s: Structure, dtype: torch.dtype) -> list[Term]:
@@ -33,20 +33,23 @@ def _normalised_terms(s: Structure, dtype: torch.dtype) -> list[Term]:
 
     def compute() -> list[Term]:
         ones = torch.ones(s.num_entities, dtype=dtype, device=s.device)
-        scale = sum((relation.strength(dtype) for relation in relations), ones).rsqrt()
+        scale = sum((relation.strength(dtype, True) for relation in relations), ones).rsqrt()
         identity = Rows.identity(s.num_entities, s.device)
         return [
             term.scaled(scale, scale)
             for term in [Term(identity, identity), *neighbour_terms(s, dtype)]
         ]
 
-    if torch.compiler.is_compiling() or any(relation.weight is not None for relation in relations):
+    if torch.compiler.is_compiling() or any(relation.is_weighted for relation in relations):
         return compute()
     return s.cached(("gcn", dtype, *relations), compute)
 
 
 class GCNConv(Layer):  # not mergeable: it also hears its senders' degrees
-    """h'_σ = relu(W Σ_τ h_τ / √(d_σ d_τ) + b), over σ itself and its senders in all relations."""
+    """h'_σ = relu(W Σ_τ h_τ / √(d_σ d_τ) + b), over σ itself and its senders in all relations.
+
+    A degree d adds up the magnitudes of the weights.
+    """
 
     def __init__(
         self, in_channels: int, out_channels: int, *, num_dims: int = 1, bias: bool = True
@@ -57,7 +60,7 @@ class GCNConv(Layer):  # not mergeable: it also hears its senders' degrees
     def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
         if self.maps_first:
             (x,) = mapped_by_each(x, s, [self.dense.weight])
-        summed = linear_sum([Product(term, x) for term in _normalised_terms(s, sum_type(x))])
+        summed = linear_sum([Summand(term, x) for term in _normalised_terms(s, sum_type(x))])
         return self.dense([Source(summed, is_added=self.maps_first)], groups).raw
 
 
@@ -92,9 +95,9 @@ class RGCNConv(Layer, mergeable=True):
         terms = [mean_term(relation, min(1, relation.arity - 1), dtype) for relation in relations]
         if self.maps_first and terms:
             own, *mapped = mapped_by_each(x, s, self.dense.weight.split(self.in_channels, dim=1))
-            heard = linear_sum([Product(term, each) for term, each in zip(terms, mapped)])
+            heard = linear_sum([Summand(term, each) for term, each in zip(terms, mapped)])
             return self.dense([Source(own, is_added=True), Source(heard, is_added=True)]).raw
-        means = linear_sums([[Product(term, x)] for term in terms])
+        means = linear_sums([[Summand(term, x)] for term in terms])
         heard_by = [
             Source(mean, reach=relation.counts(dtype)) for mean, relation in zip(means, relations)
         ]

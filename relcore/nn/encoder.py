@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Rows, Term, admit, linear_sum
-from relcore.lifting.features import pool_vertices
+from relcore._ops import Rows, Summand, Term, admit, linear_sum
+from relcore.relations.colours import Colouring, Multisets, colouring_by
 from relcore.structure import Structure
-from relcore.structure.colours import Colouring, Multisets, colouring_by
 
 
 def _matrix(values: Tensor) -> Tensor:
@@ -18,6 +17,18 @@ def features_of(s: Structure) -> Tensor:
     return torch.ones(s.num_entities, 1, device=s.device) if s.x is None else _matrix(s.x)
 
 
+def _category_counts(codes: Tensor) -> Tensor:
+    if not len(codes):
+        return torch.ones(codes.shape[1], dtype=torch.long)
+    return codes.amax(0).clamp(min=0).long().cpu() + 1
+
+
+def _are_sets_of_codes(s: Structure) -> bool:
+    """`[sets, k, columns]`, as the k-sets lift keeps its vertices' categories."""
+    x = s.x
+    return not s.has_vertex_entities and x is not None and x.ndim == 3 and x.dtype == torch.int64
+
+
 class Categories(nn.Module):
     """The sum of one embedding for each column. A code of -1, or one never seen, adds nothing."""
 
@@ -26,11 +37,7 @@ class Categories(nn.Module):
 
     def __init__(self, codes: Tensor, channels: int) -> None:
         super().__init__()
-        sizes = (
-            codes.amax(0).clamp(min=0).long().cpu() + 1
-            if len(codes)
-            else torch.ones(codes.shape[1], dtype=torch.long)
-        )
+        sizes = _category_counts(codes)
         total = float(sizes.double().sum())
         admit(
             16 * total * channels,
@@ -52,7 +59,7 @@ class Categories(nn.Module):
         table = nn.functional.pad(self.weight, (0, 0, 0, 1))
         chosen = torch.where((codes >= 0) & (codes < self.sizes), codes + self.starts, blank)
         lookup = Rows(torch.arange(rows + 1, device=codes.device) * columns, chosen.int().view(-1))
-        return linear_sum([Product(Term(lookup, lookup.transpose(blank + 1)), table)])
+        return linear_sum([Summand(Term(lookup, lookup.transpose(blank + 1)), table)])
 
 
 class Encoder(nn.Module):
@@ -63,6 +70,7 @@ class Encoder(nn.Module):
     """
 
     dtype_probe: Tensor
+    one_hot_widths: Tensor | None
 
     def __init__(
         self,
@@ -73,7 +81,9 @@ class Encoder(nn.Module):
         edges_replace: bool = False,
     ) -> None:
         super().__init__()
-        x = features_of(s)
+        counts = _category_counts(s.x.flatten(0, 1)) if _are_sets_of_codes(s) else None
+        self.register_buffer("one_hot_widths", counts, persistent=False)
+        x = self._features(s)
         self.pooling, self.edges_replace = pooling or s.pooling, edges_replace
         self.edges = (
             None
@@ -93,24 +103,42 @@ class Encoder(nn.Module):
             else Categories(values, channels)
         )
 
+    def _features(self, s: Structure) -> Tensor:
+        """A set's categories are pooled in one-hot form, and the first linear map embeds them."""
+        if self.one_hot_widths is None or not _are_sets_of_codes(s):
+            return features_of(s)
+        codes, widths = s.x, self.one_hot_widths.to(s.device)
+        if codes.shape[2] != len(widths):
+            raise ValueError(
+                f"the model expects {len(widths)} columns of categories, got {codes.shape[2]}"
+            )
+        total = int(widths.sum())
+        admit(4.0 * len(codes) * total, "One-hot categories", "Embed them before the lift")
+        chosen = torch.where(
+            (codes >= 0) & (codes < widths), codes + widths.cumsum(0) - widths, total
+        )
+        share = 1 / codes.shape[1] if s.pooling == "mean" else 1.0
+        out = torch.zeros(len(codes), total + 1, device=s.device)
+        return out.scatter_add_(
+            1, chosen.flatten(1), out.new_full((1, 1), share).expand(chosen.flatten(1).shape)
+        )[:, :total]
+
     def _typed(self, values: Tensor) -> Tensor:
         return values.to(self.dtype_probe.dtype) if values.is_floating_point() else values
 
     def colouring(self, s: Structure) -> Colouring:
         """Entities of one colour are encoded alike, whatever the weights."""
-        x = features_of(s)
-        keys = [x, *(key for key in (s.small_dim, s.edge_attr) if key is not None)]
+        x = self._features(s)
+        keys = [x, *(key for key in (s.stored_dim, s.edge_attr) if key is not None)]
         if not isinstance(self.vertices, Categories) or s.cell_rows is None:
             return colouring_by(keys)
         codes = colouring_by([x.index_select(0, s.vertex_entities())]).of_entity
         return colouring_by(keys, [Multisets(codes, s.cell_rows)])
 
     def forward(self, s: Structure) -> Tensor:
-        x = self._typed(features_of(s))
+        x = self._typed(self._features(s))
         if isinstance(self.vertices, Categories) and s.cell_rows is not None:
-            x = pool_vertices(
-                s, self.vertices(x.index_select(0, s.vertex_entities())), self.pooling
-            )
+            x = s.pool(self.vertices(x.index_select(0, s.vertex_entities())), self.pooling)
         elif self.vertices is not None:
             x = self.vertices(x)
         if self.edges is None:

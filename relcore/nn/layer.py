@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Rows, Term, linear_sums, offsets_of, ops
+from relcore._ops import Rows, Summand, Term, linear_sums, offsets_of, ops
 from relcore.errors import check_integer
+from relcore.lifting import as_structure
 from relcore.nn.groups import Groups, dimension_groups
-from relcore.structure import Structure, as_structure
+from relcore.structure import Structure
 
 
 def checked_input(x: Any, s: Any) -> Structure:
@@ -105,7 +106,7 @@ def mapped_by_each(x: Tensor, s: Structure, weights: Sequence[Tensor]) -> Sequen
     """x · Wᵀ for each weight."""
     sparse = _sparse_features(x, s)
     if sparse is not None:
-        return linear_sums([[Product(sparse, weight.T)] for weight in weights])
+        return linear_sums([[Summand(sparse, weight.T)] for weight in weights])
     return nn.functional.linear(x, torch.cat(list(weights))).split(
         [w.shape[0] for w in weights], dim=1
     )

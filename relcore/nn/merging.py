@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Rows, Term, linear_sum
+from relcore._ops import Rows, Summand, Term, linear_sum
 from relcore.nn.dense import fuses
 from relcore.nn.encoder import Encoder
-from relcore.structure import Relation, RowRelation, Structure
-from relcore.structure.colours import Colouring, quotient, refined
+from relcore.relations import Relation
+from relcore.relations.colours import Colouring, among_colours, refined
+from relcore.relations.derived import parse_name
+from relcore.structure import Structure
 
 # In products of one weight with one row: what a round of refinement costs for each entity, and what
 # a level costs in all and for each of its tuples.
@@ -60,10 +62,32 @@ def _colourings(
     return found[1:]
 
 
+def _quotient(
+    s: Structure, colouring: Colouring, relations: dict[str, Relation], most_tuples: int
+) -> Structure | None:
+    """One entity for each colour, whose `copies` count the colour's entities."""
+    found = among_colours(colouring, [*relations.values()], most_tuples)
+    if found is None:
+        return None
+    size, dim = colouring.firsts.shape[0], s.stored_dim
+    ptr = torch.arange(0, size + 1, size)
+    return Structure.blank(
+        ptr,
+        size,
+        ptr,
+        size,
+        relations=dict(zip(relations, found)),
+        copies=colouring.of_entity.bincount(minlength=size).float(),
+        stored_dim=None if dim is None else dim.index_select(0, colouring.firsts),
+        max_dim=s.max_dim,
+    )
+
+
 def _levels(convs: list[Any], s: Structure, start: Colouring) -> list[_Level]:
-    read = {name for conv in convs for name in getattr(conv, "relations", s.relations)}
-    relations: dict[str, Any] = {name: s.relation(name) for name in s.relations if name in read}
-    if not all(isinstance(relation, RowRelation) for relation in relations.values()):
+    read = {name: None for conv in convs for name in getattr(conv, "relations", s.relations)}
+    names = [*(name for name in s.relations if name in read), *filter(parse_name, read)]
+    relations = {name: s.relation(name) for name in names}
+    if any(relation.plain_rows() is None for relation in relations.values()):
         return []
     widest = max(conv.num_weights for conv in convs)
     colourings = _colourings(s, start, [*relations.values()], len(convs), widest)
@@ -72,7 +96,7 @@ def _levels(convs: list[Any], s: Structure, start: Colouring) -> list[_Level]:
     for conv, colouring in reversed([*zip(convs, colourings)]):
         rows = (levels[0].structure if levels else s).num_entities
         gain = (rows - len(colouring.firsts)) * conv.num_weights - _LEVEL_COST
-        merged = quotient(s, colouring, relations, gain // _TUPLE_COST) if gain > 0 else None
+        merged = _quotient(s, colouring, relations, gain // _TUPLE_COST) if gain > 0 else None
         if merged is not None:
             levels.insert(0, _Level(merged, colouring, 1))
         elif levels:
@@ -127,8 +151,8 @@ def run_merged(
         return x, 0
     (levels, picks), done = _known_plan(encoder, usable, s), 0
     for level, pick in zip(levels, picks):
-        x = linear_sum([Product(pick, x)])
+        x = linear_sum([Summand(pick, x)])
         for conv in usable[done : done + level.layers]:
             x = conv(x, level.structure)
         done += level.layers
-    return linear_sum([Product(picks[-1], x)]) if levels else x, done
+    return linear_sum([Summand(picks[-1], x)]) if levels else x, done

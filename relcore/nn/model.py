@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from relcore.errors import check_choice, check_integer
-from relcore.lifting import find_structure
+from relcore.lifting import as_structure, find_structure
 from relcore.nn.boundary import BoundaryConv
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import GCNConv, RGCNConv, SGCConv
@@ -15,7 +15,7 @@ from relcore.nn.gin import GINConv, RGINConv
 from relcore.nn.merging import run_merged
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import READOUTS, DimensionHead, Head
-from relcore.structure import Structure, as_structure
+from relcore.structure import Structure
 
 # To add a layer, list how to build it from (in_channels, out_channels, relations, num_dims=).
 MODELS: dict[str, Callable[..., nn.Module]] = {

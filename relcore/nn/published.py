@@ -8,14 +8,15 @@ from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from relcore._ops import Product, linear_sum
+from relcore._ops import Summand, linear_sum
 from relcore._ops.dense import Source
 from relcore.aggregation import aggregate, sum_type
 from relcore.nn.cellular import branch_names
 from relcore.nn.dense import MLP, Dense, value_of
 from relcore.nn.groups import Groups
 from relcore.nn.layer import Layer
-from relcore.structure import Relation, Structure
+from relcore.relations import Relation
+from relcore.structure import Structure
 
 
 class _SharedCellMessage(nn.Module):
@@ -61,7 +62,7 @@ class PublishedCINConv(Layer, mergeable=True):
         if name in self.messages:
             return x + self.messages[name](x, relation, groups)
         return linear_sum(
-            [Product(relation.term(min(1, relation.arity - 1), sum_type(x)), x, x.new_zeros(1))]
+            [Summand(relation.term(min(1, relation.arity - 1), sum_type(x)), x, x.new_zeros(1))]
         )
 
     def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Product, Rows, Term, linear_sum, ops
+from relcore._ops import Rows, Summand, Term, linear_sum, ops
 from relcore.aggregation import sum_type
 from relcore.errors import check_choice
 from relcore.structure import Structure
@@ -14,7 +14,7 @@ READOUTS = ("mean", "sum", "node", "root")
 def _pooled(x: Tensor, members: Rows, owner: Tensor, is_mean: bool) -> Tensor:
     back = Rows(torch.arange(x.shape[0] + 1, device=x.device), owner)
     scale = members.sizes().clamp(min=1).to(sum_type(x)).reciprocal() if is_mean else None
-    return linear_sum([Product(Term(members, back, row_scale=scale), x)])
+    return linear_sum([Summand(Term(members, back, row_scale=scale), x)])
 
 
 def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:

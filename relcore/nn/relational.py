@@ -8,13 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from relcore._ops import offsets_of, ops
 from relcore.errors import check_integer
 from relcore.nn.layer import checked_input
-from relcore.structure import Relation, SharedCellRelation
+from relcore.relations import Relation
 
 IDENTITY = "identity"
-_Tuples = tuple[Tensor, Tensor | None]  # with their weights
 
 
 def _ranges(total: int, size: int) -> Iterator[tuple[int, int]]:
@@ -25,25 +23,6 @@ def _ranges(total: int, size: int) -> Iterator[tuple[int, int]]:
         if start >= total:
             return
         yield start, (start := min(total, start + size - shortfall))
-
-
-def _listed_tuples(relation: Relation, start: int, stop: int) -> _Tuples:
-    chosen = relation.grouping(0).columns[start:stop]
-    weight = None if relation.weight is None else relation.weight[chosen]
-    return relation.index[:, chosen], weight
-
-
-def _factored_tuples(relation: SharedCellRelation, start: int, stop: int) -> _Tuples:
-    """Lists only the incidences that these tuples come from."""
-    offsets, columns = relation.rows
-    starts = relation.cached("tuple_starts", lambda: offsets_of(relation.back.sizes()[columns] - 1))
-    first, last = torch.searchsorted(
-        starts, starts.new_tensor([start, stop - 1]), right=True
-    ).tolist()
-    first -= 1
-    index = ops.list_tuples(offsets.clamp(first, last) - first, columns[first:last], *relation.back)
-    skipped = start - int(starts[first])
-    return index[:, skipped : skipped + stop - start], None
 
 
 class RelationalConv(nn.Module):
@@ -97,10 +76,7 @@ class RelationalConv(nn.Module):
             )
 
         def run(x: Tensor, start: int, stop: int) -> tuple[Tensor, Tensor]:
-            if isinstance(relation, SharedCellRelation):
-                index, weight = _factored_tuples(relation, start, stop)
-            else:
-                index, weight = _listed_tuples(relation, start, stop)
+            index, weight = relation.chunk(start, stop)
             receivers, place = index[0].unique_consecutive(return_inverse=True)
             sums = _summed(_messages(function, x, index, weight), place, len(receivers))
             return sums, receivers.clone()  # a copy without the storage of the whole chunk

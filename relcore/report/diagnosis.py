@@ -11,10 +11,11 @@ from relcore._ops import ops
 from relcore.curvature import CURVATURES, Curvature
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import structure_of
+from relcore.relations import Collapsed, collapse, symmetric_relation
 from relcore.report.naming import added_pairs, entity_names
 from relcore.report.reach import VertexPairs, pair_influence, sample_pairs
 from relcore.rewiring import REWIRED
-from relcore.structure import Collapsed, Structure, collapse, symmetric_relation
+from relcore.structure import Structure
 
 
 def curvature_among(collapsed: Collapsed, kind: str, entities: Tensor) -> Curvature:
@@ -29,20 +30,17 @@ def curvature_among(collapsed: Collapsed, kind: str, entities: Tensor) -> Curvat
 
 def underlying_graph(s: Structure) -> Structure:
     """The vertices alone, with the edges that the structure had before any rewiring."""
-    if s.incidence is not None:
-        upper = s.with_relations({"upper": s.incidence.relation("upper")})
-    else:
-        upper = s.with_relations({name: r for name, r in s.relations.items() if name != REWIRED})
-    vertex = torch.full((s.num_entities,), -1).index_copy_(
-        0, s.vertex_entities(), torch.arange(s.num_vertices)
+    size, ends = s.num_vertices, s.input_edge_index
+    if s.is_oriented or ends is None or not ends.numel():  # the k-hop lift's edges are its input's
+        own = {name: r for name, r in s.relations.items() if name != REWIRED}
+        upper = s.shallow_copy(relations={"upper": s.derived("upper")} if s.face_rows else own)
+        vertex = torch.full((s.num_entities,), -1)
+        vertex.index_copy_(0, s.vertex_entities(), torch.arange(size))
+        ends = vertex[collapse(upper).adjacency.entries()]
+    relations = {"upper": symmetric_relation(ends[:, (ends >= 0).all(0)], size)}
+    return Structure.blank(
+        s.vertex_ptr, size, s.vertex_ptr, size, relations=relations, labels=s.labels
     )
-    ends = vertex[collapse(upper).adjacency.entries()]
-    graph = Structure.blank(s.vertex_ptr, s.num_vertices, s.vertex_ptr, s.num_vertices)
-    graph.relations, graph.labels = (
-        {"upper": symmetric_relation(ends[:, (ends >= 0).all(0)], s.num_vertices)},
-        s.labels,
-    )
-    return graph
 
 
 def largest_component_gap(collapsed: Collapsed) -> float:

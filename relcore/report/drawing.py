@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from torch import Tensor
 
-from relcore.lifting.features import pool_vertices
+from relcore.relations import collapse
 from relcore.report.diagnosis import Diagnosis, curvature_among
 from relcore.report.naming import added_pairs, entity_names
-from relcore.structure import Structure, collapse
+from relcore.structure import Structure
 
 _MOST_VERTICES, _MOST_ENTITIES, _MOST_LINES = 70, 500, 4000
 # Grey, not white, in the middle, so that flat edges stay visible.
@@ -128,7 +128,7 @@ def plot_curvature_map(diagnosis: Diagnosis) -> Figure:
         )
 
     s = diagnosis.before.structure
-    centres = pool_vertices(s, places, "mean")  # NaN for a cell with a vertex that is not drawn
+    centres = s.pool(places)  # NaN for a cell with a vertex that is not drawn
     entities = (~centres[:, 0].isnan()).nonzero().view(-1)
     entities = entities[s.dim[entities].argsort(stable=True)[:_MOST_ENTITIES]]
     for axes, measures, title in zip(

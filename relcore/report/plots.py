@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from torch import Tensor
 
 from relcore.curvature import weighted_curvature
+from relcore.relations import Collapsed, collapse
 from relcore.report.diagnosis import Diagnosis, curvature_among
-from relcore.structure import Collapsed, collapse
 
 KINDS = {"ollivier": "Ollivier", "balanced": "balanced Forman", "af4": "augmented Forman (AF4)"}
 _MOST_EDGES = 100_000  # of a histogram

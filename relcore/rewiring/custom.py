@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from relcore.errors import as_indices, check_range
-from relcore.structure import Collapsed, Structure
+from relcore.relations import Collapsed
+from relcore.structure import Structure
 
 
 def _new_pairs(returned: Any, edge_index: Tensor, size: int, budget: int) -> Tensor:

@@ -7,7 +7,8 @@ from torch import Tensor
 
 from relcore._ops import admit, ops
 from relcore.errors import SizeLimitError
-from relcore.structure import Collapsed, Structure
+from relcore.relations import Collapsed
+from relcore.structure import Structure
 
 MAX_ENTITIES = 20_000  # of one graph; the factorisation is cubic
 _BYTES_PER_ENTRY = 25  # three float64 matrices and a mask

@@ -11,8 +11,9 @@ from torch import Tensor
 from relcore._ops import ops
 from relcore.errors import check_integer
 from relcore.influence import influence
+from relcore.relations import Collapsed
 from relcore.rewiring.gtr import gtr
-from relcore.structure import Collapsed, Structure
+from relcore.structure import Structure
 
 
 def fosr(s: Structure, graph: Collapsed, budget: int, seed: int) -> Tensor:

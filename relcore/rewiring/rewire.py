@@ -9,11 +9,13 @@ from relcore._ops import ops
 from relcore._ops import progress as progress_bar
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import check_options, structure_of
+from relcore.lifting.finding import REWIRED as REWIRED
+from relcore.relations import Product, Relation, collapse, symmetric_relation
 from relcore.rewiring.custom import with_callable
 from relcore.rewiring.methods import METHODS, WITH_THRESHOLD
-from relcore.structure import Relation, Structure, collapse, symmetric_relation
+from relcore.structure import Structure
+from relcore.structure.values import described
 
-REWIRED = "rewired"
 _ENTITIES_AT_ONCE = 1 << 21
 
 
@@ -59,7 +61,8 @@ def rewire(
             else:
                 found.append(first + METHODS[method](part, collapse(part), budget, seed, **options))
     pairs = torch.cat(found, dim=1)
-    return s.with_relations({**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
+    step = described("rewire", {"method": method, "num_edges": num_edges, "seed": seed, **options})
+    return s.after(step, {**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
 
 
 def _parts(s: Structure) -> Iterator[tuple[int, Structure]]:
@@ -76,14 +79,14 @@ def _parts(s: Structure) -> Iterator[tuple[int, Structure]]:
 
 
 def _extended(earlier: Relation | None, pairs: torch.Tensor, size: int) -> Relation:
-    if earlier is None or earlier.is_symmetric:
+    if earlier is None or (earlier.is_symmetric and not isinstance(earlier, Product)):
         return symmetric_relation(
             pairs if earlier is None else torch.cat([earlier.index, pairs], dim=1), size
         )
     weight = earlier.weight
     if weight is not None:
         weight = torch.cat([weight, weight.new_ones(2 * pairs.shape[1])])
-    return Relation.trusted(torch.cat([earlier.index, pairs, pairs.flip(0)], dim=1), weight, size)
+    return Relation.of_tuples(torch.cat([earlier.index, pairs, pairs.flip(0)], dim=1), weight, size)
 
 
 def prune(
@@ -103,7 +106,7 @@ def prune(
     check_choice("curvature", curvature, ("balanced", "forman"))
     budget, s = check_integer("num_edges", num_edges), structure_of(s)
     # Copies, so that the listed tuples do not stay cached in the caller's structure.
-    relations = {name: s.relation(name).moved(lambda tensor: tensor) for name in s.relations}
+    relations = {name: s.relation(name).to(s.device) for name in s.relations}
     groupings = [relation.grouping(0) for relation in relations.values()]
     with progress_bar("Pruning", progress):
         *kept, _ = ops.prune(
@@ -116,11 +119,13 @@ def prune(
             curvature == "balanced",
             not keep_connected,
         )
-    return s.with_relations(
+    options = {"num_edges": budget, "curvature": curvature, "keep_connected": keep_connected}
+    return s.after(
+        described("prune", options),
         {
-            name: Relation.trusted(
+            name: Relation.of_tuples(
                 r.index[:, keep], None if r.weight is None else r.weight[keep], s.num_entities
             )
             for (name, r), keep in zip(relations.items(), kept)
-        }
+        },
     )

@@ -1,178 +1,201 @@
-"""A structure as named tensors and a plain description.
+"""A table as named arrays and a plain description, which files, PyG and packing go through.
 
-Files, PyG objects and packing all go through this form. It stores sizes rather than offsets, so
-joining two of them is concatenation, with a shift for the tensors whose names end in "_index".
+It stores sizes rather than offsets, so joining two of them is concatenation, with a shift for the
+package's own tensors whose names end in "_index".
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from relcore._ops import Rows, offsets_of
-from relcore.errors import check_choice, check_range, check_within_graphs
-from relcore.structure.incidence import (
-    COMPLEX_RELATIONS,
-    Incidence,
-    RowRelation,
-    symmetric_relation,
-)
-from relcore.structure.relation import Relation
-from relcore.structure.structure import Structure
+from relcore.errors import check_range, check_within_graphs
+from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX
+from relcore.relations import Product, Relation, symmetric_relation
+from relcore.structure.table import CELL, FIELDS, TABLES, TRAITS, Table, space_of
 
-VERTEX, GRAPH = "vertex/", "graph/"  # prefixes of the user's own tensors
+T = TypeVar("T", bound=Table)
+_SIZES = {CELL: "graph_entities", VERTEX: "graph_vertices", EDGE: "graph_edges"}
+NAMES_IN_VERSION_1 = {"x": "cell/x", "cell_attr": "cell/edge_attr"}
 
 
 class Flat(NamedTuple):
     description: dict[str, Any]
-    tensors: dict[str, Tensor]
+    arrays: dict[str, Any]  # tensors, and lists with an entry for each graph
 
 
-def _kind(s: Structure, relation: Relation) -> str:
-    """How to get the relation back: from the incidence, from its pairs or from its tuples."""
-    if isinstance(relation, RowRelation):
-        for rows, names in zip(s.incidence or (), (("boundary", "lower"), ("coboundary", "upper"))):
-            if rows.offsets is relation.rows.offsets:
-                return names[relation.arity - 2]
-        if relation.is_symmetric and relation.arity == 2:
-            return "symmetric"
-    return "listed"
+def sizes_key(space: str) -> str:
+    return _SIZES.get(space) or f"sizes/{space}"
 
 
-def flatten(s: Structure) -> Flat:
-    tensors = {"graph_entities": s.ptr.diff(), "graph_vertices": s.vertex_ptr.diff()}
-    optional = {"x": s.x, "cell_attr": s.edge_attr, "cell_dim": s.small_dim}
-    if s.incidence is not None:
-        optional |= {
-            "face_count": s.incidence.faces.sizes().int(),
-            "face_index": s.incidence.faces.columns,
-        }
-    if s.cell_rows is not None:
-        optional |= {
-            "cell_size": s.cell_rows.sizes().int(),
-            "cell_vertices": s.local_cell_rows().columns,
-        }
-    kinds = {name: _kind(s, s.relation(name)) for name in s.relations}
-    for number, (name, kind) in enumerate(kinds.items()):
-        if kind not in COMPLEX_RELATIONS:
-            relation = s.relation(name)
-            optional |= {
-                f"relation{number}_index": relation.index,
-                f"relation{number}_weight": relation.weight,
-            }
-    tensors |= {key: value for key, value in optional.items() if value is not None}
-    tensors |= {VERTEX + key: value for key, value in s.vertex_data.items()}
-    tensors |= {GRAPH + key: value for key, value in s.graph_data.items()}
-    description = {
-        "relations": [list(item) for item in kinds.items()],
-        "max_dim": s.max_dim,
-        "pooling": s.pooling,
-        "has_vertex_entities": s.has_vertex_entities,
-        "is_oriented": s.is_oriented,
-    }
-    if s.class_names is not None:
-        description["class_names"] = list(s.class_names)
-    return Flat(description, tensors)
+def is_sizes(key: str) -> bool:
+    return key in _SIZES.values() or key.startswith("sizes/")
 
 
-def _with_rows(name: str, tensor: Tensor, rows: int) -> Tensor:
-    if tensor.ndim == 0 or tensor.shape[0] != rows:
-        raise ValueError(f"{name} must have {rows} rows, got shape {list(tensor.shape)}")
-    return tensor
+def _kind(s: Table, relation: Relation) -> str:
+    """How to get the relation back: from the cells, from its pairs or from its tuples."""
+    is_graph = relation.is_symmetric and relation.arity == 2 and not isinstance(relation, Product)
+    return s.derived_name(relation) or ("symmetric" if is_graph else "listed")
+
+
+def _first_vertices(s: Table, offsets: Tensor) -> Tensor:
+    return s.vertex_ptr[:-1].int().repeat_interleave(offsets[s.ptr].diff())
+
+
+def local_rows(s: Table, rows: Rows) -> Rows:
+    """Rows of vertices, numbered within their graph."""
+    return (
+        rows if len(s) == 1 else Rows(rows.offsets, rows.columns - _first_vertices(s, rows.offsets))
+    )
+
+
+def flatten(s: Table) -> Flat:
+    arrays: dict[str, Any] = {}
+    spaces = [CELL, VERTEX, *[EDGE] * (s.edge_ends is not None)]
+    for name, (_, values, keys) in FIELDS.items():
+        if keys and isinstance(value := getattr(s, name), Rows):
+            value = local_rows(s, value) if values == VERTEX else value
+            arrays[keys[0]], arrays[keys[1]] = value.sizes().int(), value.columns
+        elif keys and value is not None:
+            arrays[keys[0]] = value
+    for table, data in s.data_tables.items():
+        for name, value in data.items():
+            s.check_rows(name, value, space_of(table, name))
+            arrays[f"{table}/{name}"] = value
+            spaces += [space_of(table, name)] * (table == OTHER)
+    arrays |= {sizes_key(space): s.bounds(space).diff() for space in spaces}
+    kinds = {}
+    for number, name in enumerate(s.relations):
+        relation = s.relation(name)
+        kinds[name] = _kind(s, relation)
+        if kinds[name] in ("listed", "symmetric"):
+            if relation.is_given and len(s) > 1:
+                relation.check_within(f"relation {name!r}", s.batch)
+            arrays[f"relation{number}_index"] = relation.index
+            if relation.is_weighted:
+                arrays[f"relation{number}_weight"] = relation.weight
+    description = {"relations": [list(item) for item in kinds.items()]}
+    description |= {name: getattr(s, name) for name in TRAITS}
+    return Flat(description | {"shared": s.shared_data}, arrays)
 
 
 def _offsets(name: str, sizes: Tensor, rows: int) -> Tensor:
-    check_range(name, _with_rows(name, sizes, rows), 2**31)
+    if sizes.shape != (rows,):
+        raise ValueError(f"{name} must have {rows} rows, got shape {list(sizes.shape)}")
+    check_range(name, sizes, 2**31)
     return offsets_of(sizes.long())
 
 
-def unflatten(flat: Flat) -> Structure:
-    """Checks everything, since the tensors may come from a file."""
-    description, tensors = flat
-    graphs = len(tensors["graph_entities"])
-    ptr, vertex_ptr = (
-        _offsets(key, tensors[key], graphs) for key in ("graph_entities", "graph_vertices")
+def unflatten(kind: type[T], flat: Flat) -> T:
+    """Checks everything, since the arrays may come from a file."""
+    description = flat.description
+    arrays = {NAMES_IN_VERSION_1.get(key, key): value for key, value in flat.arrays.items()}
+    graphs = len(arrays[_SIZES[CELL]])
+    bounds = {key: _offsets(key, arrays[key], graphs) for key in arrays if is_sizes(key)}
+    ptr, vertex_ptr = bounds.pop(_SIZES[CELL]), bounds.pop(_SIZES[VERTEX])
+    traits = {name: description[name] for name in TRAITS if name in description}
+    s = kind.blank(
+        ptr,
+        int(ptr[-1]),
+        vertex_ptr,
+        int(vertex_ptr[-1]),
+        space_bounds={key.partition("/")[2] or EDGE: value for key, value in bounds.items()},
+        shared_data=dict(description.get("shared", {})),
+        **{name: tuple(v) if isinstance(v, list) else v for name, v in traits.items()},
     )
-    n = int(ptr[-1])
-    s = Structure.blank(ptr, n, vertex_ptr, int(vertex_ptr[-1]))
-    s.max_dim, s.pooling = int(description["max_dim"]), description["pooling"]
-    s.has_vertex_entities = bool(description["has_vertex_entities"])
-    s.is_oriented = bool(description["is_oriented"])
-    if "class_names" in description:
-        s.class_names = tuple(map(str, description["class_names"]))
-    for key, attribute in (("x", "x"), ("cell_attr", "edge_attr"), ("cell_dim", "small_dim")):
-        if key in tensors:
-            setattr(s, attribute, _with_rows(key, tensors[key], n))
-    if "face_count" in tensors:
-        faces = Rows(_offsets("face_count", tensors["face_count"], n), tensors["face_index"].int())
-        s.incidence = Incidence(faces, faces.transpose(n))
-        if graphs > 1:
-            check_within_graphs("face_index", faces.entries(), s.batch)
-    if "cell_size" in tensors:
-        offsets = _offsets("cell_size", tensors["cell_size"], n)
-        vertices = _with_rows("cell_vertices", tensors["cell_vertices"], int(offsets[-1])).int()
-        if graphs > 1:
-            vertices = vertices + vertex_ptr[:-1].int().repeat_interleave(offsets[ptr].diff())
-        check_range("cell_vertices", vertices, s.num_vertices)
-        s.cell_rows = Rows(offsets, vertices)
-    for number, (name, kind) in enumerate(description["relations"]):
-        check_choice(
-            "a relation's kind",
-            kind,
-            ("listed", "symmetric", *(COMPLEX_RELATIONS if s.incidence else ())),
-        )
-        if s.incidence is not None and kind in COMPLEX_RELATIONS:
-            s.relations[name] = s.incidence.relation(kind)
+    for name, (rows, values, keys) in FIELDS.items():
+        if keys and keys[0] in arrays:
+            s.check_rows(keys[0], value := arrays[keys[0]], rows)
+            setattr(s, name, _rows(s, value, arrays[keys[1]], values) if values else value)
+    if s.face_rows is not None:
+        s.coface_rows = s.face_rows.transpose(s.num_entities)
+    for key, value in arrays.items():
+        table, _, name = key.partition("/")
+        if table in TABLES and "/" in key:
+            s.data_tables[table][name] = value
+            s.check_rows(name, value, space_of(table, name))
+    for number, (name, form) in enumerate(description["relations"]):
+        if form not in ("listed", "symmetric"):
+            s.relations[name] = s.derived(form)
             continue
-        index, weight = tensors[f"relation{number}_index"], tensors.get(f"relation{number}_weight")
+        index, weight = arrays[f"relation{number}_index"], arrays.get(f"relation{number}_weight")
         s.relations[name] = (
-            symmetric_relation(index, n)
-            if kind == "symmetric"
-            else Relation(index, weight).sized(n)
+            symmetric_relation(index, s.num_entities)
+            if form == "symmetric"
+            else Relation(index, weight).sized(s.num_entities)
         )
         if graphs > 1:
             check_within_graphs(f"relation {name!r}", index, s.batch)
-    for prefix, table, rows in (
-        (VERTEX, s.vertex_data, s.num_vertices),
-        (GRAPH, s.graph_data, graphs),
-    ):
-        for key in sorted(key for key in tensors if key.startswith(prefix)):
-            table[key.removeprefix(prefix)] = _with_rows(key, tensors[key], rows)
     return s
 
 
-def pack(structures: Sequence[Structure]) -> Structure:
-    """Joins structures with the same relations and data into one."""
-    if not structures or not all(isinstance(s, Structure) for s in structures):
-        raise TypeError("structures must be a non-empty list of Structure objects")
-    flats = [flatten(s) for s in structures]
-    # A graph of one vertex cannot tell the two levels apart, so the others decide.
-    for key in {key for s in structures for key in s.vertex_data}:
-        for s, (_, tensors) in zip(structures, flats):
-            if GRAPH + key in tensors and s.num_vertices == len(s):
-                tensors[VERTEX + key] = tensors.pop(GRAPH + key)
-    description, first = flats[0]
-    for other, tensors in flats:
-        if other.get("class_names") != description.get("class_names"):
-            raise ValueError("structures must all have the same class names")
-        if other["relations"] != description["relations"] or tensors.keys() != first.keys():
-            raise ValueError(
-                "structures must all have the same relations and data, built the same way"
-            )
-    starts = offsets_of(torch.tensor([s.num_entities for s in structures])).tolist()
-    joined = {}
-    for key in first:
-        is_index = key.endswith("_index") and not key.startswith((VERTEX, GRAPH))
-        parts = [
-            flat.tensors[key] + start if is_index else flat.tensors[key]
-            for flat, start in zip(flats, starts)
-        ]
-        try:
-            joined[key] = torch.cat(parts, dim=-1 if is_index else 0)
-        except RuntimeError:
-            raise ValueError(f"structures must agree in the shape of {key}") from None
-    s = unflatten(Flat({**description, "max_dim": max(s.max_dim for s in structures)}, joined))
-    if any(part.labels for part in structures):
-        s.labels = [names for part in structures for names in part.labels or [None] * len(part)]
-    return s
+def _rows(s: Table, sizes: Tensor, columns: Tensor, values: str) -> Rows:
+    rows = Rows(_offsets("the cells' sizes", sizes, s.num_entities), columns.int())
+    if rows.columns.shape != (int(rows.offsets[-1]),):
+        raise ValueError("the cells' sizes do not add up")
+    if values == VERTEX and len(s) > 1:
+        rows = Rows(rows.offsets, rows.columns + _first_vertices(s, rows.offsets))
+    if values == VERTEX:
+        check_range("the cells' vertices", rows.columns, s.num_vertices)
+    elif len(s) > 1:
+        check_within_graphs("a face", rows.entries(), s.batch)
+    return rows
+
+
+def joined_description(descriptions: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    first = descriptions[0]
+    for other in descriptions[1:]:
+        for key in ("relations", "class_names", "flows", "is_oriented", "has_vertex_entities"):
+            if other.get(key) != first.get(key):
+                raise ValueError(
+                    f"structures must all have the same {key.replace('_', ' ')}, built the same "
+                    f"way; got {first.get(key)} and {other.get(key)}"
+                )
+    shared: dict[str, Any] = {}
+    for name, value in (item for each in descriptions for item in each.get("shared", {}).items()):
+        if shared.setdefault(name, value) is not value and repr(shared[name]) != repr(value):
+            raise ValueError(f"structures must agree in {name}; give it a row for each graph")
+    is_alike = all(each.get("recipe") == first.get("recipe") for each in descriptions)
+    return first | {
+        "max_dim": max(each["max_dim"] for each in descriptions),
+        "is_regrouped": any(each.get("is_regrouped") for each in descriptions),
+        "recipe": first.get("recipe", ()) if is_alike else (),
+        "shared": shared,
+    }
+
+
+def join(tables: Sequence[Table]) -> Flat:
+    flats = [flatten(s) for s in tables]
+    # Where a table has as many rows in two spaces, it cannot tell them apart; the others decide.
+    for low, high in ((GRAPH, VERTEX), (VERTEX, CELL)):
+        for name in {name for s in tables for name in s.data_tables[high]}:
+            for s, (_, arrays) in zip(tables, flats):
+                is_misplaced = f"{low}/{name}" in arrays and f"{high}/{name}" not in arrays
+                if is_misplaced and s.count(low) == s.count(high):
+                    arrays[f"{high}/{name}"] = arrays.pop(f"{low}/{name}")
+    description = joined_description([flat.description for flat in flats])
+    starts = offsets_of(torch.tensor([s.num_entities for s in tables])).tolist()
+    joined: dict[str, Any] = {}
+    for key in dict.fromkeys(key for flat in flats for key in flat.arrays):
+        parts: list[Any] = [flat.arrays.get(key) for flat in flats]
+        if not any(isinstance(part, Tensor) for part in parts):
+            joined[key] = [
+                each for s, part in zip(tables, parts) for each in part or [None] * len(s)
+            ]
+        elif all(isinstance(part, Tensor) for part in parts):
+            is_index = key.endswith("_index") and "/" not in key
+            parts = [part + start for part, start in zip(parts, starts)] if is_index else parts
+            try:
+                joined[key] = torch.cat(
+                    [p.to(parts[0].device) for p in parts] if is_sizes(key) else parts,
+                    -1 if is_index else 0,
+                )
+            except RuntimeError:
+                raise ValueError(
+                    f"structures must agree in the shape and device of {key}"
+                ) from None
+        elif key not in ("edge_ends", _SIZES[EDGE]):  # files of version 1 do not list their edges
+            raise ValueError(f"structures must all have the same data, and only some have {key}")
+    return Flat(description, joined)

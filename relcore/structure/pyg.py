@@ -1,108 +1,246 @@
-"""Structures as plain PyG objects, and back.
+"""Tables as plain PyG objects, and back.
 
 Each entity is a node. The names follow PyG's rules for batching, so no subclass is needed.
 """
 
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.weak import WeakIdKeyDictionary
 
-from relcore.graphs import is_pyg_data
-from relcore.structure.flat import GRAPH, VERTEX, Flat, flatten, unflatten
-from relcore.structure.structure import Structure
+from relcore._ops import offsets_of, ops
+from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
+from relcore.graphs.masks import mask_name
+from relcore.graphs.pyg import as_rows, unshifted
+from relcore.relations import Relation
+from relcore.structure import attributes
+from relcore.structure.flat import Flat, flatten, is_sizes, joined_description, sizes_key, unflatten
+from relcore.structure.table import CELL, Table
+from relcore.structure.values import decoded, encoded
 
-_DESCRIPTION = "relcore"
-_IGNORED_CLASS = -100  # cross_entropy's ignore_index
-_converted = WeakIdKeyDictionary()
+T = TypeVar("T", bound=Table)
+DESCRIPTION = "relcore"
+IGNORED_CLASS = -100  # cross_entropy's ignore_index
+_SIZES = "relcore_sizes"  # in one tensor, since PyG's loader spends as long on each as on x
+_OWN = (DESCRIPTION, _SIZES, "edge_index", "edge_type", "edge_weight", "num_nodes", "batch", "ptr")
+_RENAMED = {
+    "edge_ends": "input_edge_index",
+    "labels": "vertex_labels",
+    **{f"{CELL}/edge_{word}": f"cell_{word}" for word in ("attr", "weight", "type")},
+}
+_EDITED = (
+    "this graph's edge_index, edge_type or tuples were edited after relcore lifted it, and its "
+    "cells cannot follow; edit before the lift, or set edge_weight to 0 on the pairs to drop"
+)
 
 
-def _on_entities(s: Structure, key: str, values: Tensor) -> Tensor:
+def _name(key: str, is_shifted: bool, taken: dict[str, Any]) -> str:
+    table, _, name = key.partition("/")
+    name = _RENAMED.get(key) or (f"input_{name}" if table == EDGE else name or key)
+    if "/" in key and not is_shifted:  # PyG adds to whatever has these words in its name
+        name = name.replace("index", "Index").replace("batch", "Batch")
+    while name in taken or name in _OWN or (name == "face" and not is_shifted):
+        name = f"{table}_{name}"
+    return name
+
+
+def _on_entities(s: Table, key: str, values: Tensor) -> Tensor:
     """Vertex data padded to all entities, so that masks and targets fit a PyG layer's output."""
-    if not s.has_vertex_entities:
+    if not s.has_vertex_entities or s.num_entities == s.num_vertices:
         return values
-    is_class = key == "y" and values.dtype.is_signed and not values.is_floating_point()
-    padded = values.new_full((s.num_entities, *values.shape[1:]), _IGNORED_CLASS if is_class else 0)
+    is_class = key == f"{VERTEX}/y" and values.dtype.is_signed and not values.is_floating_point()
+    padded = values.new_full((s.num_entities, *values.shape[1:]), IGNORED_CLASS if is_class else 0)
     padded[: s.num_vertices] = values
     return padded
 
 
-def _to_data(s: Structure) -> Any:
+def _is_index(key: str, value: Any) -> bool:
+    is_other = key.startswith(f"{OTHER}/")
+    return key == "edge_ends" or (is_other and is_index(key.partition("/")[2], value))
+
+
+def _pairs(index: Tensor) -> Tensor:
+    return index if len(index) == 2 else index[:2] if len(index) > 2 else index.expand(2, -1)
+
+
+def _checksum(fields: dict[str, Any], tuples: list[str]) -> Tensor:
+    total = ops.tuple_checksum(fields["edge_index"], fields["edge_type"])
+    return sum((ops.tuple_checksum(fields[name], None) for name in tuples), total)
+
+
+def to_data(s: Table) -> Any:
+    """One graph."""
     from torch_geometric.data import Data
 
-    description, tensors = flatten(s)
-    fields: dict[str, Any] = {k: v for k, v in tensors.items() if not k.startswith((VERTEX, GRAPH))}
-    fields |= {key: _on_entities(s, key, values) for key, values in s.vertex_data.items()}
-    fields |= s.graph_data
-    relations = [s.relation(name) for name in s.relations]
-    indices = [relation.index for relation in relations]
-    fields = {
-        f"{name}_index": i for name, i in zip(s.relations, indices) if i.shape[0] != 2
-    } | fields
-    pairs = [
-        i if i.shape[0] == 2 else i[:2] if i.shape[0] > 2 else i.expand(2, -1) for i in indices
-    ]
-    sizes = [index.shape[1] for index in indices]
-    # PyG sends from row 0 to row 1.
-    fields["edge_index"] = torch.cat(pairs or [s.ptr.new_zeros(2, 0)], dim=1).flip(0)
-    fields["edge_type"] = torch.from_numpy(np.arange(len(sizes)).repeat(sizes)).to(s.device)
-    if any(relation.weight is not None for relation in relations):
-        fields["edge_weight"] = torch.cat(
-            [
-                torch.ones(n, device=s.device) if r.weight is None else r.weight
-                for r, n in zip(relations, sizes)
-            ]
-        )
-    description |= {"vertex_data": list(s.vertex_data), "graph_data": list(s.graph_data)}
+    description, arrays = flatten(s)
+    relations = {name: s.relation(name) for name in s.relations}
+    fields: dict[str, Any] = {
+        f"{name}_index": r.index for name, r in relations.items() if r.arity != 2
+    }
+    tuples, counts = list(fields), [r.index.shape[1] for r in relations.values()]
+    pairs = [_pairs(r.index) for r in relations.values()] or [s.ptr.new_zeros(2, 0)]
+    fields["edge_index"] = torch.cat(pairs, dim=1).flip(0)  # PyG sends from row 0 to row 1
+    fields["edge_type"] = torch.from_numpy(np.arange(len(counts)).repeat(counts)).to(s.device)
+    if any(r.is_weighted for r in relations.values()):
+        fields["edge_weight"] = torch.cat([_weights(r) for r in relations.values()])
+    sizes = {key: arrays.pop(key).to(s.device) for key in list(arrays) if is_sizes(key)}
+    fields[_SIZES] = torch.stack([*sizes.values(), _checksum(fields, tuples)], dim=1)
+    names = {}
+    for key, value in arrays.items():
+        names[key] = name = _name(key, is_shifted := _is_index(key, value), fields)
+        if not isinstance(value, Tensor):
+            value = list(value[0] or ()) if key == "labels" else value[0]
+        elif is_shifted:
+            value = value.movedim(0, -1)
+        elif key.startswith(f"{VERTEX}/"):
+            value = _on_entities(s, key, value)
+        if value is not None:
+            fields[name] = value
+    description |= {
+        "shared": {name: encoded(name, value) for name, value in s.shared_data.items()},
+        "names": {key: name for key, name in names.items() if name in fields},
+        "lists": [key for key, value in arrays.items() if not isinstance(value, Tensor)],
+        "sizes": list(sizes),
+        "tuples": tuples,
+    }
     data = Data()
     data._store._mapping.update(
-        fields, num_nodes=s.num_entities, **{_DESCRIPTION: json.dumps(description)}
+        fields, num_nodes=s.num_entities, **{DESCRIPTION: json.dumps(description)}
     )
     return data
 
 
-def to_pyg(s: Structure) -> Any:
-    from torch_geometric.data import Batch
-
-    if not len(s):
-        raise ValueError("PyG has no batch of zero graphs")
-    return _to_data(s) if len(s) == 1 else Batch.from_data_list([_to_data(graph) for graph in s])
+def _weights(relation: Relation) -> Tensor:
+    weight = relation.weight
+    return torch.ones(len(relation), device=relation.device) if weight is None else weight
 
 
-def is_lifted(value: Any) -> bool:
-    return is_pyg_data(value) and _DESCRIPTION in getattr(value, "_store", ())
-
-
-def from_pyg(data: Any) -> Structure:
-    """The structure in a `Data` or `Batch` that `to_pyg` or a relcore transform made."""
-    if not is_lifted(data):
-        raise TypeError(
-            "expected a Structure, or PyG data from relcore.transforms.Lift, got "
-            f"{type(data).__name__}"
+def _description(store: dict[str, Any]) -> dict[str, Any]:
+    texts = store[DESCRIPTION]
+    found = [json.loads(text) for text in ([texts] if isinstance(texts, str) else set(texts))]
+    for each in found:
+        each["shared"] = {name: decoded(value) for name, value in each.get("shared", {}).items()}
+        if "names" not in each:  # as releases up to 0.3 wrote it
+            own = ("x", "cell_", "face_", "graph_", "relation")
+            each["names"] = {key: key for key in store if key.startswith(own)} | {
+                f"{level}/{name}": name
+                for level in (VERTEX, GRAPH)
+                for name in each[f"{level}_data"]
+            }
+    names = {key: name for each in found for key, name in each["names"].items()}
+    # A graph of one entity cannot tell the levels apart, so the others decide.
+    for name in {key.partition("/")[2] for key in names if key.startswith((VERTEX, CELL))}:
+        if (
+            names.get(f"{GRAPH}/{name}")
+            == name
+            == (names.get(f"{VERTEX}/{name}") or names.get(f"{CELL}/{name}"))
+        ):
+            del names[f"{GRAPH}/{name}"]
+    if len(set(names.values())) < len(names) or len({str(each.get("sizes")) for each in found}) > 1:
+        raise ValueError(
+            "these graphs disagree in what their attributes belong to; lift them with one "
+            "transform, or all at once with relcore.lift"
         )
-    store = dict(data._store._mapping)
-    known, s = _converted.get(data, ({}, None))
-    if known.keys() == store.keys() and all(known[key] is store[key] for key in store):
-        return s
-    texts = store[_DESCRIPTION]
-    descriptions = [
-        json.loads(text) for text in ([texts] if isinstance(texts, str) else dict.fromkeys(texts))
-    ]
-    description = max(descriptions, key=lambda each: each["max_dim"])
-    s = unflatten(Flat(description, {k: v for k, v in store.items() if isinstance(v, Tensor)}))
-    # A graph of one vertex cannot tell the two levels apart, so the others decide.
-    per_vertex = dict.fromkeys(key for each in descriptions for key in each["vertex_data"])
-    for key in per_vertex:
-        s.vertex_data[key] = (
-            store[key][s.vertex_entities()] if s.has_vertex_entities else store[key]
+    return joined_description(found) | {"names": names}
+
+
+def _entries(data: Any, name: str) -> list[Any]:
+    """What each graph holds under this name."""
+    value, slices = data[name], getattr(data, "_slice_dict", None)
+    if slices is None:
+        return [value]
+    if isinstance(value, list) and isinstance(slices.get(name), Tensor):
+        return value
+    return [graph[name] for graph in data.to_data_list()]
+
+
+def from_data(kind: type[T], data: Any) -> T:
+    store = data._store._mapping
+    description = _description(store)
+    *columns, checksums = store[_SIZES].T if "sizes" in description else [None]
+    arrays = dict(zip(description.get("sizes", ()), columns))
+    per_vertex: dict[str, Tensor] = {}
+    for key, name in description["names"].items():
+        if name not in store:
+            continue
+        if key in description.get("lists", ()):
+            arrays[key] = [
+                each or None if key == "labels" else each for each in _entries(data, name)
+            ]
+            continue
+        value = as_rows(name, store[name]) if "/" in key or key == "edge_ends" else store[name]
+        if _is_index(key, value):
+            starts = offsets_of(arrays[sizes_key(CELL)])[:-1]
+            sizes = arrays[sizes_key(EDGE if key == "edge_ends" else key)]
+            value = unshifted(
+                "index", value, starts if len(starts) > 1 else None, offsets_of(sizes)
+            )
+        (per_vertex if key.startswith(f"{VERTEX}/") else arrays)[key] = value
+    s = unflatten(kind, Flat(description, arrays))
+    _follow_edits(s, store, description, checksums)
+    known = {*description["names"].values(), *_OWN, *(f"{name}_index" for name in s.relations)}
+    for name in [name for name in store if name not in known]:  # added since the lift
+        value = as_rows(name, store[name])
+        if mask_name(name) and len(value) == s.num_entities:
+            per_vertex[f"{VERTEX}/{name}"] = value
+        else:
+            _add(s, data, name, value)
+    for key, value in per_vertex.items():
+        is_padded = s.has_vertex_entities and len(value) == s.num_entities != s.num_vertices
+        s.data_tables[VERTEX][key.partition("/")[2]] = (
+            value[s.vertex_entities()] if is_padded else value
         )
-    s.graph_data = {key: store[key] for key in description["graph_data"] if key not in per_vertex}
-    _converted[data] = store, s
     return s
 
 
-def as_structure(value: Any) -> Structure:
-    return value if isinstance(value, Structure) else from_pyg(value)
+def _add(s: Table, data: Any, name: str, value: Any) -> None:
+    """PyG's nodes are the entities."""
+    if not isinstance(value, Tensor):
+        return attributes.write(s, name, _entries(data, name))
+    slices: Any = (
+        torch.tensor([0, len(value)]) if len(s) == 1 else getattr(data, "_slice_dict", {}).get(name)
+    )
+    is_ragged = isinstance(slices, Tensor) and slices[-1] == len(value)
+    for table in (GRAPH, CELL if s.cell_rows else VERTEX) if not is_index(name, value) else ():
+        if len(value) == s.count(table) and (
+            not is_ragged or torch.equal(slices, s.bounds(table).cpu())
+        ):
+            s.data_tables[CELL if name == "x" else table][name] = value
+            return
+    if is_ragged:
+        shifts = getattr(data, "_inc_dict", {}).get(name)
+        attributes.write_other(s, name, unshifted(name, value, shifts, slices), slices)
+    else:
+        s.shared_data[name] = data[name]
+
+
+def _follow_edits(
+    s: Table, store: dict[str, Any], description: dict[str, Any], checksums: Any
+) -> None:
+    """Refuses other edges than were exported, and takes other weights."""
+    index, types, weight = (store.get(f"edge_{word}") for word in ("index", "type", "weight"))
+    tuples = description.get("tuples", [])
+    if index is None or types is None or index.shape[1:] != types.shape:
+        raise ValueError(_EDITED)
+    if checksums is None:
+        if len(types) != sum(map(len, s.relations.values())):
+            raise ValueError(_EDITED)
+    elif not all(name in store for name in tuples) or _checksum(store, tuples) != checksums.sum():
+        raise ValueError(_EDITED)
+    if weight is None and not any(r.is_weighted for r in s.relations.values()):
+        return
+    if weight is not None and weight.shape != types.shape:
+        raise ValueError(
+            f"edge_weight must have shape {list(types.shape)}, got {list(weight.shape)}"
+        )
+    for number, (name, relation) in enumerate(s.relations.items()):
+        is_own = types == number
+        own = None if weight is None else weight[is_own]
+        if own is None and not relation.is_weighted:
+            continue
+        if own is None or own.requires_grad or not bool((own == _weights(relation)).all()):
+            if not torch.equal(index[:, is_own].flip(0), _pairs(relation.index)):
+                raise ValueError(_EDITED)
+            s.relations[name] = Relation(relation.index, own).sized(s.num_entities)

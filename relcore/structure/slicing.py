@@ -1,19 +1,19 @@
-"""Cuts batches out of a packed structure, and moves structures between devices."""
+"""Cuts a batch out of all of a table's arrays in one native call."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
+from operator import is_
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from relcore._ops import Rows, ops
 from relcore.errors import as_indices, as_tensor
-from relcore.structure.incidence import Incidence, pack_rows, unpack_rows
-from relcore.structure.relation import Packed
-from relcore.structure.structure import Structure
+from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
+from relcore.structure.table import CELL, FIELDS, Table
 
-# The first rows of the extents table. Each set of compressed rows adds one for its slots.
-_GRAPHS, _ENTITIES, _VERTICES, _DATA = 0, 1, 2, -1
+T = TypeVar("T", bound=Table)
+_DATA = -1  # the target of an array whose values number nothing
 
 
 def selection_of(which: Any, count: int) -> Tensor:
@@ -32,122 +32,113 @@ def selection_of(which: Any, count: int) -> Tensor:
     return torch.where((chosen < 0) & (chosen >= -count), chosen + count, chosen)
 
 
-class _Cut:
-    """The arrays of one call to slice_graphs. An array that is added twice is sliced once."""
+def _contents(s: Table) -> list[Any]:
+    found = [*map(s.__dict__.get, FIELDS), *s.relations.values()]
+    for table in s.data_tables.values():
+        found += [*table.values(), table]
+    return found
 
-    def __init__(self, s: Structure) -> None:
+
+class _Plan:
+    """The arguments of slice_graphs, noted in one visit. An array met twice is cut once."""
+
+    keeps_graphs = False
+
+    def __init__(self, s: Table) -> None:
+        self.contents = _contents(s)
         self.arrays: list[Tensor] = []
         self.spans: list[int] = []
         self.targets: list[int] = []
-        self.offsets: list[Tensor] = []  # of each space after the first three
+        self.visits: list[int] = []
+        self.spaces: dict[str | int, int] = {}  # each set of compressed rows has one for its slots
         self._places: dict[tuple[int, int], int] = {}
-        self._spaces: dict[int, int] = {}
+        self._bounds: list[Tensor] = []
         self._s = s
+        for name, relation in s.relations.items():
+            if relation.is_given and len(s) > 1:
+                s.relation(name).check_within(f"relation {name!r}", s.batch)
+        self._space(CELL), self._space(VERTEX)
+        s.mapped(self)
+        self.extents = torch.stack([bounds.cpu() for bounds in self._bounds])
+        self.kept = {k: row for k, row in self.spaces.items() if str(k).startswith((EDGE, OTHER))}
+        del self._s, self._bounds
 
-    def add(self, array: Tensor, span: int, target: int = _DATA) -> int:
-        key = id(array), span
-        if key not in self._places:
-            self._places[key] = len(self.arrays)
+    def _space(self, space: str | Tensor) -> int:
+        key = space if isinstance(space, str) else id(space)
+        if key not in self.spaces:
+            self.spaces[key] = len(self._bounds)
+            self._bounds.append(
+                self._s.bounds(space) if isinstance(space, str) else space[self._s.ptr]
+            )
+        return self.spaces[key]
+
+    def _add(self, array: Tensor, rows: str | Tensor, values: str | Tensor | None) -> Tensor:
+        span = self._space(rows)
+        self.visits.append(self._places.setdefault((id(array), span), len(self.arrays)))
+        if self.visits[-1] == len(self.arrays):
             self.arrays.append(array)
             self.spans.append(span)
-            self.targets.append(target)
-        return self._places[key]
+            self.targets.append(_DATA if values is None else self._space(values))
+        return array
 
-    def add_packed(
-        self, packed: Packed, target: int = _ENTITIES
-    ) -> Callable[[list[Tensor]], Packed]:
-        if id(packed.offsets) not in self._spaces:
-            self._spaces[id(packed.offsets)] = 3 + len(self.offsets)
-            self.offsets.append(packed.offsets)
-        space = self._spaces[id(packed.offsets)]
-        offsets = self.add(packed.offsets, _ENTITIES, space)
-        slots = [self.add(array, space, target) for array in packed.slots]
-        numbers = None if packed.tuple_numbers is None else self.add(packed.tuple_numbers, space)
-        return lambda cut: Packed(
-            cut[offsets], tuple(cut[i] for i in slots), None if numbers is None else cut[numbers]
-        )
+    def rows(self, rows: Rows, values: str | None = CELL) -> Rows:
+        self._add(rows.offsets, CELL, rows.offsets), self._add(rows.columns, rows.offsets, values)
+        return rows
 
-    def take(self, selection: Tensor) -> list[Tensor]:
-        s = self._s
-        # The entry holds the offsets themselves, so that their ids cannot be reused.
-        extents, _ = s.cached(("extents", *self._spaces), lambda: (self._extents(), self.offsets))
-        tracked = {
-            i: a for i, a in enumerate(self.arrays) if a.requires_grad and torch.is_grad_enabled()
-        }
-        arrays = [
-            torch.arange(len(a), device=a.device) if i in tracked else a
-            for i, a in enumerate(self.arrays)
-        ]
-        cut = ops.slice_graphs(arrays, self.spans, self.targets, extents, selection)
-        for i, array in tracked.items():
-            cut[i] = array[cut[i]]
-        return cut
+    def slots(self, values: Tensor, offsets: Any) -> Tensor:
+        return self._add(values, offsets, None)
 
-    def _extents(self) -> Tensor:
-        s = self._s
-        graphs = torch.arange(len(s) + 1, device=s.device)
-        return torch.stack(
-            [graphs, s.ptr, s.vertex_ptr, *(offsets[s.ptr] for offsets in self.offsets)]
-        ).cpu()
+    def field(self, name: str, value: Any, rows: str, values: str | None) -> Any:
+        if isinstance(value, Rows):
+            return self.rows(value, values)
+        if values is None:
+            self._s.check_rows(name, value, rows)
+        if not isinstance(value, Tensor) and rows != GRAPH:
+            raise TypeError(f"{name} must be a tensor; only graph_data holds lists")
+        if name == "edge_ends" or (rows.startswith(OTHER) and is_index(name, value)):
+            value = value.contiguous()  # or the op would copy all of it for each batch
+        return self._add(value, rows, values) if isinstance(value, Tensor) else value
 
 
-def _rebuilt(s: Structure, out: Structure, row_data: Callable[[Tensor, int], Tensor]) -> Structure:
-    """Gives `out` the settings of `s`, and its data as `row_data` turns it."""
-    out.max_dim, out.pooling, out.has_vertex_entities = s.max_dim, s.pooling, s.has_vertex_entities
-    out.is_oriented, out.class_names = s.is_oriented, s.class_names
-    for name in ("x", "edge_attr", "small_dim"):
-        if getattr(s, name) is not None:
-            setattr(out, name, row_data(getattr(s, name), _ENTITIES))
-    out.vertex_data = {key: row_data(value, _VERTICES) for key, value in s.vertex_data.items()}
-    out.graph_data = {key: row_data(value, _GRAPHS) for key, value in s.graph_data.items()}
-    return out
+class _Cut:
+    """Hands out the cut arrays, in the order in which the plan met them."""
+
+    keeps_graphs = False
+
+    def __init__(self, arrays: Iterator[Tensor], selection: Tensor) -> None:
+        self._next, self._selection = arrays.__next__, selection
+
+    def rows(self, rows: Rows) -> Rows:
+        return Rows(self._next(), self._next())
+
+    def slots(self, values: Tensor, offsets: Any) -> Tensor:
+        return self._next()
+
+    def field(self, name: str, value: Any, rows: str, values: str | None) -> Any:
+        if isinstance(value, Tensor):
+            return self._next()
+        if isinstance(value, Rows):
+            return self.rows(value)
+        return [value[g] for g in self._selection.tolist()]
 
 
-def take_graphs(s: Structure, selection: Tensor) -> Structure:
-    plan = _Cut(s)
-    ptr = plan.add(s.ptr, _GRAPHS, _ENTITIES)
-    vertex_ptr = plan.add(s.vertex_ptr, _GRAPHS, _VERTICES)
-    relations = {name: s.relation(name) for name in s.relations}
-    parts = {name: [plan.add_packed(p) for p in r.packed()] for name, r in relations.items()}
-    incidence = [plan.add_packed(pack_rows(rows)) for rows in s.incidence or ()]
-    cells = None if s.cell_rows is None else plan.add_packed(pack_rows(s.cell_rows), _VERTICES)
-    for span, table in (
-        (_ENTITIES, (s.x, s.edge_attr, s.small_dim)),
-        (_VERTICES, s.vertex_data.values()),
-        (_GRAPHS, s.graph_data.values()),
+def take_graphs(s: T, selection: Tensor) -> T:
+    plan, contents = s.cached("slicing", lambda: _Plan(s)), _contents(s)
+    if len(contents) != len(plan.contents) or not all(map(is_, contents, plan.contents)):
+        del s._cache["slicing"]
+        plan = s.cached("slicing", lambda: _Plan(s))
+    arrays, tracked = plan.arrays, []
+    if torch.is_grad_enabled() and (
+        tracked := [i for i, a in enumerate(arrays) if a.requires_grad]
     ):
-        for value in table:
-            if value is not None:
-                plan.add(value, span)
-
-    cut = plan.take(selection)
-    totals = cut[-1][:, -1].tolist()
-    out = Structure.blank(cut[ptr], totals[_ENTITIES], cut[vertex_ptr], totals[_VERTICES])
-    out.relations = {
-        name: r.from_packed([part(cut) for part in parts[name]]) for name, r in relations.items()
-    }
-    if incidence:
-        out.incidence = Incidence(*(unpack_rows(part(cut)) for part in incidence))
-    if cells is not None:
-        out.cell_rows = unpack_rows(cells(cut))
-    if s.labels is not None:
-        out.labels = [s.labels[g] for g in selection.tolist()]
-    return _rebuilt(s, out, lambda value, span: cut[plan.add(value, span)])
-
-
-def move(s: Structure, device: torch.device) -> Structure:
-    copies: dict[int, Tensor] = {}  # relations share arrays, and must go on sharing them
-
-    def moved(tensor: Tensor, _: int = 0) -> Tensor:
-        if id(tensor) not in copies:
-            copies[id(tensor)] = tensor.to(device)
-        return copies[id(tensor)]
-
-    out = Structure.blank(moved(s.ptr), s.num_entities, moved(s.vertex_ptr), s.num_vertices)
-    out.relations = {name: s.relation(name).moved(moved) for name in s.relations}
-    if s.incidence is not None:
-        out.incidence = Incidence(*(Rows(*map(moved, rows)) for rows in s.incidence))
-    if s.cell_rows is not None:
-        out.cell_rows = Rows(*map(moved, s.cell_rows))
-    out.labels = s.labels
-    return _rebuilt(s, out, moved)
+        arrays = [torch.arange(len(a), device=a.device) if a.requires_grad else a for a in arrays]
+    cut = ops.slice_graphs(arrays, plan.spans, plan.targets, plan.extents, selection)
+    for i in tracked:
+        cut[i] = plan.arrays[i][cut[i]]
+    totals = cut[-1][:2, -1].tolist()
+    return s.mapped(
+        _Cut(map(cut.__getitem__, plan.visits), selection),
+        num_entities=totals[0],
+        num_vertices=totals[1],
+        space_bounds={space: cut[-1][row] for space, row in plan.kept.items()},
+    )

@@ -3,32 +3,22 @@
 import json
 import os
 import zlib
-from numbers import Integral
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from relcore.atomic import replacing
-from relcore.structure.flat import Flat, flatten, unflatten
-from relcore.structure.structure import Structure
+from relcore.structure.flat import Flat
+from relcore.structure.values import decoded, encoded, plain_label, restored_label
 
-FORMAT_VERSION = 1
-_LABELS = "labels.json"  # a tensor of UTF-8 bytes, since a header has a size limit
+T = TypeVar("T")
+FORMAT_VERSION = 2
+_LISTS = "json/"  # a list is a tensor of UTF-8 bytes, since a header has a size limit
+_LABELS = "labels.json"
 _HEADER, _HEADER_CHECKSUM = "relcore", "relcore_crc32"  # the first files have no such checksum
-
-
-def _plain_label(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return [_plain_label(part) for part in label]
-    if isinstance(label, str | float | bool):
-        return label
-    return int(label) if isinstance(label, Integral) else str(label)
-
-
-def _restored_label(label: Any) -> Any:
-    return tuple(map(_restored_label, label)) if isinstance(label, list) else label
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
@@ -44,31 +34,50 @@ def _header_checksum(header: str, tensors: dict[str, Tensor]) -> str:
     return str(zlib.crc32(json.dumps([header, layout]).encode()))
 
 
-def save(s: Structure, path: str | os.PathLike[str]) -> None:
+def save(flat: Flat, path: str | os.PathLike[str]) -> None:
     from safetensors.torch import save_file
 
-    description, tensors = flatten(s)
     stored, storages = {}, set()
-    for key, tensor in tensors.items():
-        tensor = tensor.detach().cpu().contiguous()
+    for key, value in flat.arrays.items():
+        if not isinstance(value, Tensor):
+            if key == "labels":
+                key, plain = _LABELS, [names and list(map(plain_label, names)) for names in value]
+            else:
+                key, plain = _LISTS + key, encoded(key.partition("/")[2], value)
+            value = torch.frombuffer(bytearray(json.dumps(plain).encode()), dtype=torch.uint8)
+        tensor = value.detach().cpu().contiguous()
         storage = tensor.untyped_storage().data_ptr()
-        stored[key] = (
-            tensor.clone() if storage in storages else tensor
-        )  # the format forbids sharing
+        stored[key] = tensor.clone() if storage in storages else tensor  # none may share memory
         storages.add(storage)
-    if s.labels is not None:
-        labels = [None if names is None else list(map(_plain_label, names)) for names in s.labels]
-        stored[_LABELS] = torch.frombuffer(
-            bytearray(json.dumps(labels).encode()), dtype=torch.uint8
-        )
-    header = json.dumps({"version": FORMAT_VERSION, "crc32": _checksum(stored), **description})
+    shared = {name: encoded(name, value) for name, value in flat.description["shared"].items()}
+    header = json.dumps(
+        {
+            "version": FORMAT_VERSION,
+            "crc32": _checksum(stored),
+            **flat.description,
+            "shared": shared,
+        }
+    )
     metadata = {_HEADER: header, _HEADER_CHECKSUM: _header_checksum(header, stored)}
     with replacing(path) as temporary:
         save_file(stored, temporary, metadata=metadata)
 
 
-def load(path: str | os.PathLike[str]) -> Structure:
-    """Reads a structure that `Structure.save` wrote, onto the CPU."""
+def _flat(header: dict[str, Any], tensors: dict[str, Tensor]) -> Flat:
+    arrays: dict[str, Any] = {}
+    for key, tensor in tensors.items():
+        if key == _LABELS:
+            graphs = json.loads(tensor.numpy().tobytes())
+            arrays["labels"] = [names and list(map(restored_label, names)) for names in graphs]
+        elif key.startswith(_LISTS):
+            arrays[key.removeprefix(_LISTS)] = decoded(json.loads(tensor.numpy().tobytes()))
+        else:
+            arrays[key] = tensor
+    shared = {name: decoded(value) for name, value in header.get("shared", {}).items()}
+    return Flat(header | {"shared": shared}, arrays)
+
+
+def load(path: str | os.PathLike[str], build: Callable[[Flat], T]) -> T:
     from safetensors import SafetensorError, safe_open
 
     Path(path).open("rb").close()  # for the usual errors, with the path in them
@@ -84,14 +93,7 @@ def load(path: str | os.PathLike[str]) -> Structure:
         if header["version"] <= FORMAT_VERSION:
             if _checksum(tensors) != header["crc32"]:
                 raise ValueError("its checksum does not match")
-            labels = tensors.pop(_LABELS, None)
-            s = unflatten(Flat(header, tensors))
-            if labels is not None:
-                graphs = json.loads(labels.numpy().tobytes())
-                s.labels = [
-                    None if names is None else list(map(_restored_label, names)) for names in graphs
-                ]
-            return s
+            return build(_flat(header, tensors))
     except (SafetensorError, LookupError, ValueError, TypeError, RuntimeError) as error:
         raise ValueError(
             f"{path} is truncated, damaged or not a saved structure ({error})"

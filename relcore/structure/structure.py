@@ -1,49 +1,69 @@
 """A relational structure, or a whole data set of them in one set of arrays."""
 
-import copy
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data._utils.collate import default_collate_fn_map
 
-from relcore._ops import Rows
-from relcore.errors import as_indices, as_tensor, check_integer, check_within_graphs
-from relcore.graphs import Labels
-from relcore.structure.caching import Caching
-from relcore.structure.incidence import Incidence
-from relcore.structure.relation import Relation
+from relcore._ops import Rows, Summand, Term, linear_sum
+from relcore.errors import as_indices, as_tensor, check_choice, check_integer
+from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX
+from relcore.graphs.pyg import checked_edge_index
+from relcore.relations import Relation
+from relcore.structure import attributes, export, flat, pyg, storage
+from relcore.structure.slicing import selection_of, take_graphs
+from relcore.structure.table import CELL, Table
 
 
-class Structure(Caching):
+def _table(level: str) -> Any:
+    def replace(s: Table, data: Mapping[str, Any]) -> None:
+        s.data_tables[level] = dict(data)
+
+    return property(lambda s: s.data_tables[level], replace)
+
+
+def _cell_tensor(*names: str) -> Any:
+    def held(s: Table) -> str:
+        return names[-1] if names[-1] in s.data_tables[CELL] else names[0]
+
+    def write(s: Table, value: Any) -> None:
+        if value is None:
+            s.data_tables[CELL].pop(held(s), None)
+        else:
+            s.check_rows(names[0], value := as_tensor(names[0], value).to(s.device), CELL)
+            s.data_tables[CELL][held(s)] = value
+
+    return property(lambda s: s.data_tables[CELL].get(held(s)), write)
+
+
+# Lightning takes a batch's size from the fields of a dataclass, unless it has an __iter__.
+@dataclass(init=False, repr=False, eq=False)
+class _Batch:
+    entity_counts: Tensor = field(init=False)
+
+
+class Structure(Table, _Batch):
     """Entities and the relations among them (Definition 2.4), for one graph or many.
 
     Args:
         num_entities: the number of entities, over all graphs.
-        relations: a `Relation` for each name.
+        relations: a `Relation` for each name. In a relation's index, row 0 receives.
         x: one row of features for each entity.
-        y: one target for each graph, or for each vertex.
+        y: one target for each graph, for each vertex or for each entity.
         ptr: where each graph's entities start, and their total; by default there is one graph.
 
-    Other tensors of the input graphs, such as `train_mask`, are in `vertex_data` and
-    `graph_data`, and can be read as attributes.
+    The user's data is in `graph_data`, `vertex_data`, `cell_data` and `edge_data`. `s.name` reads
+    from any of them, and `s.name = t` writes to the one that fits. All of it follows batches.
     """
 
-    relations: dict[str, Relation]
-    x: Tensor | None = None
-    edge_attr: Tensor | None = None  # a row for each entity, meaningful on the 1-cells
-    labels: Labels | None = None  # for each graph, the user's names of its vertices
-    class_names: tuple[str, ...] | None = None  # with these, y holds their positions, or -1
-    max_dim = 0
-    pooling = "mean"  # how a cell's features come from its vertices'
-    has_vertex_entities = True  # whether each graph's entities start with its vertices
-    is_oriented = True  # hyperedges are not
-    incidence: Incidence | None = None
-    cell_rows: Rows | None = None  # each entity's vertices; without it, each entity is a vertex
-    small_dim: Tensor | None = None
-    copies: Tensor | None = None  # in a quotient, how many entities each one stands for
+    graph_data, vertex_data, cell_data, edge_data = map(_table, (GRAPH, VERTEX, CELL, EDGE))
+    x, edge_attr = _cell_tensor("x"), _cell_tensor("edge_attr", "hyperedge_attr")
 
     def __init__(
         self,
@@ -55,198 +75,243 @@ class Structure(Caching):
         ptr: Any = None,
     ) -> None:
         size = check_integer("num_entities", num_entities)
-        if not isinstance(relations, Mapping):
-            raise TypeError(
-                f"relations must map names to relations, got {type(relations).__name__}"
-            )
-        for name, relation in relations.items():
-            if not isinstance(name, str) or not isinstance(relation, Relation):
-                raise TypeError(
-                    f"relations must map strings to Relation objects, got {name!r}: "
-                    f"{type(relation).__name__}"
-                )
-        x = None if x is None else as_tensor("x", x)
-        devices = {r.device for r in relations.values()} | (set() if x is None else {x.device})
+        devices = {r.device for r in _checked_relations(relations).values()}
+        devices |= {x.device} if isinstance(x, Tensor) else set()
         if len(devices) > 1:
             raise ValueError(
                 f"x and the relations must be on one device, got {sorted(map(str, devices))}"
             )
         bounds = as_indices("ptr", [0, size] if ptr is None else ptr).to(next(iter(devices), "cpu"))
-        if (
-            bounds.ndim != 1
-            or not len(bounds)
-            or bounds[0] != 0
-            or bounds[-1] != size
-            or (bounds.diff() < 0).any()
-        ):
+        ends = bounds[[0, -1]].tolist() if bounds.ndim == 1 and len(bounds) else None
+        if ends != [0, size] or (bounds.diff() < 0).any():
             raise ValueError(f"ptr must rise from 0 to num_entities = {size}")
         self._start(bounds, size, bounds, size)
-        self.relations = {name: relation.resized(size) for name, relation in relations.items()}
-        for name, relation in self.relations.items() if len(self) > 1 else ():
-            check_within_graphs(f"relation {name!r}", relation.index, self.batch)
-        if x is not None and (x.ndim == 0 or x.shape[0] != size):
-            raise ValueError(
-                f"x must have a row for each of {size} entities, got shape {list(x.shape)}"
+        self.relations, self.x, self.y = self._adopted(relations), x, y
+
+    def _adopted(self, relations: Mapping[str, Relation]) -> dict[str, Relation]:
+        adopted = {}
+        for name, relation in _checked_relations(relations).items():
+            adopted[name] = relation.on_entities(self.num_entities)
+            if relation.device != self.device:
+                raise ValueError(
+                    f"relation {name!r} must be on {self.device}, not {relation.device}"
+                )
+            is_own = self.derived_name(relation) or (
+                relation in self.relations.values() and not relation.is_given
             )
-        self.x, self.y = x, y
+            if len(self) > 1 and not is_own:
+                adopted[name].check_within(f"relation {name!r}", self.batch)
+        return adopted
 
-    def _start(self, ptr: Tensor, num_entities: int, vertex_ptr: Tensor, num_vertices: int) -> None:
-        self.ptr, self.num_entities = ptr, num_entities
-        self.vertex_ptr, self.num_vertices = vertex_ptr, num_vertices
-        self.relations, self._cache = {}, {}
-        self.vertex_data: dict[str, Tensor] = {}
-        self.graph_data: dict[str, Tensor] = {}
+    def with_relations(self, relations: Mapping[str, Relation] | Sequence[str]) -> "Structure":
+        """The same entities and data under other relations, or under those of these names."""
+        if isinstance(relations, list | tuple):
+            relations = {name: self.relation(name) for name in relations}
+        adopted = self._adopted(relations)  # type: ignore[arg-type]
+        return self.after({"step": "with_relations", "relations": list(adopted)}, adopted)
 
-    @staticmethod
-    def blank(ptr: Tensor, num_entities: int, vertex_ptr: Tensor, num_vertices: int) -> "Structure":
-        """An unchecked structure with no relations, for the package's own code to fill."""
-        s = Structure.__new__(Structure)
-        s._start(ptr, num_entities, vertex_ptr, num_vertices)
-        return s
+    def after(self, step: dict[str, Any], relations: dict[str, Relation]) -> "Structure":
+        """Under relations that are known to fit, with one more step in its recipe."""
+        return self.shallow_copy(relations=relations, recipe=(*self.recipe, step))
 
-    def with_relations(self, relations: Mapping[str, Relation]) -> "Structure":
-        """The same entities and data under other relations."""
-        s = copy.copy(self)
-        s.relations = {
-            name: relation.resized(self.num_entities) for name, relation in relations.items()
-        }
-        s.vertex_data, s.graph_data = dict(self.vertex_data), dict(self.graph_data)
-        return s
+    def __getattr__(self, name: str) -> Any:
+        is_ready = "data_tables" in self.__dict__ and not name.startswith("__")
+        value = attributes.read(self, name) if is_ready else attributes.MISSING
+        if value is attributes.MISSING:
+            raise AttributeError(f"'Structure' object has no attribute {name!r}")
+        return value
 
-    def relation(self, name: str) -> Relation:
-        if name not in self.relations:
-            raise ValueError(f"the structure has no relation {name!r}, only {list(self.relations)}")
-        return self.relations[name].sized(self.num_entities)
+    def __setattr__(self, name: str, value: Any) -> None:
+        if callable(getattr(type(self), name, None)) and not callable(value):
+            raise AttributeError(f"{name!r} is a method; choose another name")
+        if name in self.__dict__ or name.startswith("_") or hasattr(type(self), name):
+            object.__setattr__(self, name, value)
+        else:
+            attributes.write(self, name, value)
+
+    def __delattr__(self, name: str) -> None:
+        if not attributes.remove(self, name):
+            object.__delattr__(self, name)
 
     @property
     def y(self) -> Any:
-        return self.graph_data["y"] if "y" in self.graph_data else self.vertex_data.get("y")
+        return next((data["y"] for data in self.data_tables.values() if "y" in data), None)
 
     @y.setter
     def y(self, y: Any) -> None:
-        if y is not None:
-            y = torch.atleast_1d(as_tensor("y", y))
-            if len(y) not in (len(self), self.num_vertices):
-                if len(self) != 1:
-                    raise ValueError(
-                        f"y must have a row for each of {len(self)} graphs or "
-                        f"{self.num_vertices} vertices, got {len(y)}"
-                    )
-                y = y[None]
-        self.class_names = None
-        self.graph_data.pop("y", None)
-        self.vertex_data.pop("y", None)
-        if y is not None:
-            (self.graph_data if len(y) == len(self) else self.vertex_data)["y"] = y
-
-    def __getattr__(self, name: str) -> Any:
-        for table in ("graph_data", "vertex_data"):
-            if name in self.__dict__.get(table, ()):
-                return self.__dict__[table][name]
-        raise AttributeError(f"'Structure' object has no attribute {name!r}")
+        attributes.write_targets(self, y)
 
     @property
-    def device(self) -> torch.device:
-        return self.ptr.device
+    def num_graphs(self) -> int:
+        return len(self)
+
+    @property
+    def entity_counts(self) -> Tensor:  # type: ignore[override]
+        return self.ptr.diff()
 
     @property
     def dim(self) -> Tensor:
         """Each entity's cell dimension."""
-        small = self.small_dim
+        stored = self.stored_dim
         return self.cached(
-            "dim", lambda: self.ptr.new_zeros(self.num_entities) if small is None else small.long()
+            "dim",
+            lambda: self.ptr.new_zeros(self.num_entities) if stored is None else stored.long(),
         )
 
     @property
-    def batch(self) -> Tensor:
-        """Each entity's graph."""
-        return self.cached(
-            "batch", lambda: torch.repeat_interleave(self.ptr.diff(), output_size=self.num_entities)
-        )
-
-    def vertex_entities(self) -> Tensor:
-        """The entity of each vertex."""
-        if not self.has_vertex_entities:
-            raise ValueError(
-                "this needs vertices among the entities, and k-sets with k > 1 have none"
-            )
-
-        def compute() -> Tensor:
-            shifts = (self.ptr - self.vertex_ptr)[:-1]
-            moved = shifts.repeat_interleave(self.vertex_ptr.diff(), output_size=self.num_vertices)
-            return moved + torch.arange(self.num_vertices, device=self.device)
-
-        return self.cached("vertex_entities", compute)
-
-    def local_cell_rows(self) -> Rows:
-        """Each entity's vertices, numbered within its graph."""
-        rows = self.cell_rows or Rows.identity(self.num_entities, self.device)
-        if len(self) == 1:
-            return rows
-        slots = rows.offsets[self.ptr].diff()
-        return Rows(
-            rows.offsets, rows.columns - self.vertex_ptr[:-1].int().repeat_interleave(slots)
-        )
+    def input_edge_index(self) -> Tensor | None:
+        """The edges as the input listed them, on vertex numbers, as in a PyG `Batch`."""
+        return None if self.edge_ends is None else self.edge_ends.T + self.first_vertices(EDGE)
 
     def cells(self) -> list[tuple[int, ...]]:
         """Each entity's vertices, numbered within its graph; a ring's are in cyclic order."""
-        offsets, vertices = (part.tolist() for part in self.local_cell_rows())
+        rows = self.cell_rows or Rows.identity(self.num_entities, self.device)
+        offsets, vertices = (part.tolist() for part in flat.local_rows(self, rows))
         return [tuple(vertices[a:b]) for a, b in itertools.pairwise(offsets)]
 
-    def __len__(self) -> int:
-        return self.ptr.shape[0] - 1
+    def pool(self, vertex_rows: Tensor, reduce: str = "mean") -> Tensor:
+        """A row for each entity: the "mean" or "sum" of its vertices' rows; differentiable."""
+        check_choice("reduce", reduce, ("mean", "sum"))
+        if not isinstance(vertex_rows, Tensor) or not vertex_rows.is_floating_point():
+            got = getattr(vertex_rows, "dtype", type(vertex_rows).__name__)
+            raise TypeError(f"vertex_rows must be a floating tensor, got {got}")
+        self.check_rows("vertex_rows", vertex_rows, VERTEX)
+        cells, x = self.cell_rows, vertex_rows
+        if cells is None:
+            return x
+        if x.ndim != 2:
+            pooled = self.pool(x.flatten(1) if x.ndim > 1 else x[:, None], reduce)
+            return pooled.view(self.num_entities, *x.shape[1:])
+        back, scale = cells, None
+        if x.requires_grad:  # the transpose only serves the gradient
+            back = self.cached("cells_by_vertex", lambda: cells.transpose(self.num_vertices))
+        if reduce == "mean":
+            scale = cells.sizes().to(torch.promote_types(x.dtype, torch.float32))
+            scale = (scale if self.is_oriented else scale.clamp_(min=1)).reciprocal_()
+        return linear_sum([Summand(Term(cells, back, row_scale=scale), x)])
 
-    def __iter__(self) -> Iterator["Structure"]:
-        return (self[i] for i in range(len(self)))
+    def on_edges(self, values: Tensor | str, flow: bool = False, edge_index: Any = None) -> Tensor:
+        """A row for each of the input's edges, from its 1-cell's row of `values`; 0 for a loop.
 
-    def __getitem__(self, which: Any) -> "Structure":
-        """A structure of some graphs, chosen by an integer, a slice, integers or a mask."""
-        from relcore.structure.slicing import selection_of, take_graphs
-
-        return take_graphs(self, selection_of(which, len(self)))
-
-    def to(self, device: torch.device | str) -> "Structure":
-        from relcore.structure.slicing import move
-
-        return move(self, torch.device(device))
+        Args:
+            values: a row for each entity, or the name of such a tensor in `cell_data`.
+            flow: changes the sign where an edge runs against its cell. Names in `flows` do anyway.
+            edge_index: other edges, on vertex numbers, in place of the input's.
+        """
+        if isinstance(values, str):
+            check_choice("values", values, self.cell_data)
+            values, flow = self.cell_data[values], flow or values in self.flows
+        self.check_rows("values", values := as_tensor("values", values), CELL)
+        if edge_index is not None:
+            cells, sign = export.edge_cells(self, checked_edge_index(edge_index).to(self.device))
+        elif self.edge_ends is None or self.is_regrouped:
+            raise ValueError("this structure does not know its input's edge order; pass edge_index")
+        else:
+            own: Any = self.input_edge_index
+            cells, sign = self.cached("edges", lambda: export.edge_cells(self, own))
+        picked, sign = values[cells], sign.view(-1, *[1] * (values.ndim - 1))
+        return (picked * sign.to(values.dtype) if flow else picked).masked_fill(sign == 0, 0)
 
     def boundary_matrix(self, k: int) -> Tensor:
         """The signed B_k, (k-1)-cells by k-cells in their order here, as a sparse COO tensor."""
-        from relcore.structure.boundary import boundary_matrix
+        return self.complex().boundary_matrix(check_integer("k", k))
 
-        return boundary_matrix(self, k)
+    def __getitem__(self, which: Any) -> "Structure":
+        """A structure of some graphs, chosen by an integer, a slice, integers or a mask."""
+        return take_graphs(self, selection_of(which, len(self)))
+
+    __getitems__ = __getitem__  # torch's DataLoader then cuts a batch in one call
+
+    def to(self, device: Any, non_blocking: bool = False) -> "Structure":
+        device = torch.device(device)
+        return self.copied(lambda tensor: tensor.to(device, non_blocking=non_blocking))
+
+    def cpu(self) -> "Structure":
+        return self.to("cpu")
+
+    def cuda(self, device: Any = "cuda", non_blocking: bool = False) -> "Structure":
+        return self.to(device, non_blocking)
+
+    def pin_memory(self) -> "Structure":
+        return self.copied(Tensor.pin_memory)
+
+    def detach(self) -> "Structure":
+        return self.copied(Tensor.detach)
+
+    def clone(self) -> "Structure":
+        """With its own copy of every tensor."""
+        return self.copied(Tensor.clone)
 
     def to_pyg(self) -> Any:
         """A PyG `Data` with one node for each entity, or a `Batch` of them."""
-        from relcore.structure.pyg import to_pyg
+        from torch_geometric.data import Batch
 
-        return to_pyg(self)
+        if not len(self):
+            raise ValueError("PyG has no batch of zero graphs")
+        if len(self) == 1:
+            return pyg.to_data(self)
+        return Batch.from_data_list([pyg.to_data(self[i]) for i in range(len(self))])
 
     def to_scipy(self, relation: str | None = None) -> Any:
         """One relation as a CSR array of receivers by senders; by default the collapsed graph."""
-        from relcore.structure.export import to_scipy
-
-        return to_scipy(self, relation)
+        return export.to_scipy(self, relation)
 
     def to_networkx(self, relation: str | None = None) -> Any:
         """One relation, directed from sender to receiver; by default the collapsed graph."""
-        from relcore.structure.export import to_networkx
+        import networkx as nx
 
-        return to_networkx(self, relation)
+        kind: Any = nx.Graph if relation is None else nx.DiGraph
+        graph = nx.from_scipy_sparse_array(self.to_scipy(relation).T, create_using=kind)
+        for entity, (cell, dim, g) in enumerate(
+            zip(self.cells(), self.dim.tolist(), self.batch.tolist())
+        ):
+            names = self.labels and self.labels[g]
+            graph.nodes[entity].update(
+                cell=tuple(names[v] for v in cell) if names else cell, dim=dim, graph=g
+            )
+        return graph
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file for `relcore.load`. An existing file is replaced whole or not at all."""
-        from relcore.structure.storage import save
-
-        save(self, path)
+        storage.save(flat.flatten(self), path)
 
     def __repr__(self) -> str:
         parts = [f"graphs={len(self)}", f"entities={self.num_entities}"]
         if self.max_dim:
             parts.append(f"cells_by_dim={self.dim.bincount().tolist()}")
         parts.append(f"relations={ {name: len(r) for name, r in self.relations.items()} }")
-        data = {"x": self.x, "edge_attr": self.edge_attr, **self.vertex_data, **self.graph_data}
-        parts += [
-            f"{name}={list(value.shape)}" for name, value in data.items() if value is not None
-        ]
+        for name in dict.fromkeys(
+            n for t in (CELL, *self.data_tables) for n in self.data_tables[t]
+        ):
+            value = attributes.read(self, name)
+            parts.append(f"{name}={list(getattr(value, 'shape', [len(self)]))}")
         return f"Structure({', '.join(parts)})"
+
+
+def _checked_relations(relations: Any) -> Mapping[str, Relation]:
+    if not isinstance(relations, Mapping):
+        raise TypeError(f"relations must map names to relations, got {type(relations).__name__}")
+    for name, relation in relations.items():
+        if not isinstance(name, str) or not isinstance(relation, Relation):
+            raise TypeError(
+                f"relations must map strings to Relation objects, got {name!r}: "
+                f"{type(relation).__name__}"
+            )
+    return relations
+
+
+def load(path: str | os.PathLike[str]) -> Structure:
+    """Reads a structure that `Structure.save` wrote, onto the CPU."""
+    return storage.load(path, partial(flat.unflatten, Structure))
+
+
+def pack(structures: Sequence[Structure] | Structure) -> Structure:
+    """Joins structures with the same relations and data into one."""
+    if isinstance(structures, Structure):
+        return structures
+    if not structures or not all(isinstance(s, Structure) for s in structures):
+        raise TypeError("structures must be a non-empty list of Structure objects")
+    return flat.unflatten(Structure, flat.join(structures))
+
+
+default_collate_fn_map[Structure] = lambda batch, collate_fn_map: pack(batch)

@@ -2,9 +2,13 @@
 #include "ops/host/lifting.h"
 
 #include "backends/select.h"
+#include "ops/host/complexes.h"
 
 RELCORE_IMPLEMENT(m) {
   RELCORE_HOST_OP(m, lift_cliques);
   RELCORE_HOST_OP(m, lift_rings);
   RELCORE_HOST_OP(m, lift_ksets);
+  RELCORE_HOST_OP(m, distinct_cells);
+  RELCORE_HOST_OP(m, build_complex);
+  RELCORE_HOST_OP(m, list_balls);
 }

@@ -10,30 +10,35 @@ namespace relcore {
 
 enum class Reduce : int { kSum, kMin, kMax, kCount };
 
+// One row of the tuples' index.
+struct Position {
+  const Id* index;
+  int64_t bound;
+
+  RELCORE_INLINE int64_t operator[](int64_t tuple) const {
+    guard_on_device(index[tuple] >= 0 && index[tuple] < bound);
+    return index[tuple];
+  }
+};
+
 template <class T>
 struct TupleArgument {
   Features<const T> x;
-  const Id* index;
+  Position entity;
 };
 
 template <class T, class Act>
 struct Messages {
   const TupleArgument<T>* arguments;
   int count;
-  int64_t num_entities;
-  const Id* receivers;
   const T* weight;
   Act activation;
 
-  RELCORE_INLINE int64_t entity(const Id* index, int64_t tuple) const {
-    guard_on_device(index[tuple] >= 0 && index[tuple] < num_entities);
-    return index[tuple];
-  }
   template <class L>
   RELCORE_INLINE L input(int64_t tuple, int64_t channel) const {
-    L sum = arguments[0].x.template load<L>(entity(arguments[0].index, tuple), channel);
+    L sum = arguments[0].x.template load<L>(arguments[0].entity[tuple], channel);
     for (int j = 1; j < count; ++j) {
-      sum += arguments[j].x.template load<L>(entity(arguments[j].index, tuple), channel);
+      sum += arguments[j].x.template load<L>(arguments[j].entity[tuple], channel);
     }
     return sum;
   }
@@ -84,13 +89,14 @@ struct TupleReduction {
 template <class T, class Act>
 struct TupleGradient {
   Messages<T, Act> messages;
+  Position receivers;
   Features<const T> gradient;  // without it, at() counts the tuples that attain the extreme
   Features<const T> extreme;
 
   template <class L>
   RELCORE_INLINE L arriving(int64_t tuple, int64_t channel, const L& input) const {
     using Vector = typename L::Vector;
-    const int64_t receiver = messages.entity(messages.receivers, tuple);
+    const int64_t receiver = receivers[tuple];
     const L share = gradient.data ? gradient.template load<L>(receiver, channel) : L::all(1);
     if (!extreme.data) return share;
     return L::map([](Vector g, Vector own, Vector best) { return own == best ? g : Vector{}; },

@@ -84,7 +84,7 @@ struct RowSum {
   int64_t n;
   bool loops;
 
-  // Lists the columns with a positive entry, and returns their number.
+  // Lists the columns in which a term is not zero, and returns their number.
   template <class Team>
   RELCORE_INLINE int64_t pattern(Team& team, const RowScratch& scratch, int64_t row,
                                  bool sums) const {
@@ -92,7 +92,7 @@ struct RowSum {
     const bool sums_now = sums && team.size() == 1;
     for (int k = 0; k < count; ++k) {
       terms[k].entries(row, team.rank(), team.size(), [&](Id column, double value) {
-        if (!(value > 0) || (column == row && !loops)) return;
+        if (value == 0 || (column == row && !loops)) return;
         cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
         if (sums_now) scratch.values[column] += value;
       });

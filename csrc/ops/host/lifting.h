@@ -59,7 +59,10 @@ void write_searched_cells(ComplexBuilder<Cpu>& builder, MakeSearch make, bool ar
   call.scan(cells, n);
   call.scan(slots, n);
   builder.allocate(
-      [=](int64_t v) { return GraphStart{v, graph.first_edge[v], cells[v], slots[v]}; },
+      [&](int64_t g) {
+        const Offset v = builder.blocks[g];
+        return GraphStart{v, graph.first_edge[v], cells[v], slots[v], slots[v]};
+      },
       feature_bytes, advice);
 
   const ComplexWriter out = builder.writer;
@@ -71,7 +74,7 @@ void write_searched_cells(ComplexBuilder<Cpu>& builder, MakeSearch make, bool ar
         Offset index = cells[root], slot = slots[root];
         const auto write = [&](Span<const Id> cell) {
           const int size = static_cast<int>(cell.size()), dim = are_simplices ? size - 1 : 2;
-          const ComplexWriter::Cell place = out.open_cell(g, index++, slot, dim);
+          const ComplexWriter::Cell place = out.open_cell(g, index++, slot, slot, dim);
           slot += size;
           for (int i = 0; i < size; ++i) {
             place.vertices[i] = cell[i];

@@ -61,6 +61,6 @@ def read_folder(path: Path, encoding: str = "utf-8-sig") -> Found:
     # PyG's table of edges stops at the last graph that has one.
     for key in ("edge_index", "edge_attr") & slices.keys():
         slices[key] = torch.cat([slices[key], slices[key][-1].expand(len(ptr) - len(slices[key]))])
-    graphs = from_packed(store, slices, ptr, None)
+    graphs = from_packed(store, slices, ptr)
     graphs.labels = [range(first + 1, last + 1) for first, last in pairwise(ptr.tolist())]
     return Found(graphs, "TU folder")

@@ -18,11 +18,13 @@ from relcore.experiments.training import Trial
 from relcore.graphs import read_edge_lists
 from relcore.settings import TRAIN
 from relcore.structure import Structure
-from relcore.structure.flat import flatten
+from relcore.structure.flat import NAMES_IN_VERSION_1, flatten
 
 FORMAT_VERSION = 1
 # The release that last changed what a trial computes. Later ones go on using its records.
 _TRAINING_RELEASE = "0.3.0"
+_HASHED_TRAITS = ("relations", "max_dim", "pooling", "has_vertex_entities", "is_oriented")
+_NOT_HASHED = ("cell/", "edge/", "other/", "sizes/", "edge_ends", "graph_edges")
 
 
 class Identity(NamedTuple):
@@ -36,8 +38,18 @@ class Identity(NamedTuple):
 
 def fingerprint(graphs: Any, s: Structure) -> str:
     """A hash of the graphs and their structure, so that an edited file never passes for the old."""
-    description, tensors = flatten(s)
-    description.pop("class_names", None)
+    # What a trial reads, under the names of format version 1, so that its records stay valid.
+    whole, arrays = flatten(s)
+    description = {key: whole[key] for key in _HASHED_TRAITS}
+    renamed = {new: old for old, new in NAMES_IN_VERSION_1.items()} | {
+        "cell/hyperedge_attr": "cell_attr"
+    }
+    tensors = {
+        name: value
+        for key, value in arrays.items()
+        if not (name := renamed.get(key, key)).startswith(_NOT_HASHED)
+        and isinstance(value, torch.Tensor)
+    }
     if not isinstance(graphs, Structure):
         tensors |= {
             f"edge/{key}": value for key, value in read_edge_lists(graphs).edge_data.items()

@@ -1,14 +1,22 @@
 """The collapsed graph of a structure (Definition 4.1)."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
 from relcore._ops import Rows, Term, sum_terms
-from relcore.structure.incidence import RowRelation
-from relcore.structure.relation import Relation
-from relcore.structure.structure import Structure
+from relcore.relations.listed import Relation
+
+
+class Related(Protocol):
+    """Entities with named relations, as a structure has them."""
+
+    num_entities: int
+    relations: dict[str, Relation]
+    ptr: Tensor
+
+    def relation(self, name: str) -> Relation: ...
 
 
 class Collapsed(NamedTuple):
@@ -19,25 +27,23 @@ class Collapsed(NamedTuple):
 
 
 def _counting_term(relation: Relation, position: int) -> Term:
-    term = relation.term(position, torch.float64)
-    if isinstance(relation, RowRelation):
-        return term
+    if relation.plain_rows() is not None:
+        return relation.explicit_term(position)
     if position == 1:
-        return Term(term.rows, term.back)
+        return Term(relation.rows(1), relation.back(1))
     index = relation.index  # a tuple that names an entity twice counts once
-    return relation.weighted(term, position, (index[1:position] != index[position]).all(0).double())
+    return relation.weighted(position, (index[1:position] != index[position]).all(0).double())
 
 
-def collapse(s: Structure) -> Collapsed:
-    half = torch.full((s.num_entities,), 0.5, dtype=torch.float64, device=s.device)
+def collapse(s: Related) -> Collapsed:
+    half = torch.full((s.num_entities,), 0.5, dtype=torch.float64, device=s.ptr.device)
     terms = []
-    for name in s.relations:
-        relation = s.relation(name)
+    for relation in map(s.relation, s.relations):
         for position in range(1, relation.arity):
             term = _counting_term(relation, position)
             if position == 1 and relation.is_symmetric:
                 terms.append(term)
             else:
                 terms += [term.scaled(half), term.transpose().scaled(half)]
-    identity = Rows.identity(s.num_entities, s.device)
+    identity = Rows.identity(s.num_entities, s.ptr.device)
     return Collapsed(*sum_terms(terms or [Term(identity, identity)], loops=False))

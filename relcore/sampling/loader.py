@@ -6,8 +6,8 @@ from typing import Any
 import torch
 
 from relcore.errors import check_integer, check_range
+from relcore.structure import Structure
 from relcore.structure.slicing import selection_of, take_graphs
-from relcore.structure.structure import Structure
 
 
 class Loader:

@@ -1,0 +1,80 @@
+"""The structure that a value is, or holds as the output of a PyG transform."""
+
+from typing import Any
+
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from relcore.graphs import is_instance, is_pyg_data
+from relcore.lifting.lift import is_lifted, lift
+from relcore.relations import symmetric_relation
+from relcore.structure import Structure, pack, pyg
+
+REWIRED = "rewired"  # the relation of added pairs
+# The marks of a plain graph that has been through transforms.Rewire or transforms.Prune.
+NEW_EDGES, WAS_PRUNED = "edge_rewired", "relcore_pruned"
+_converted = WeakIdKeyDictionary()
+
+
+def _holds_structure(value: Any) -> bool:
+    store = getattr(value, "_store", ()) if is_pyg_data(value) else ()
+    return pyg.DESCRIPTION in store or NEW_EDGES in store or WAS_PRUNED in store
+
+
+def plain_structure(graphs: Any, features: str | None = "mean") -> Structure:
+    """Plain graphs, with the edges that are marked as new in a relation of their own."""
+    s = lift(graphs, "none", features=features)
+    if (index := s.input_edge_index if hasattr(s, NEW_EDGES) else None) is not None:
+        if NEW_EDGES not in s.edge_data:
+            raise ValueError(f"{NEW_EDGES} must have a row for each edge; edit it with edge_index")
+        is_new = s.edge_data[NEW_EDGES].bool()
+        for name, is_own in (("upper", ~is_new), (REWIRED, is_new)):
+            s.relations[name] = symmetric_relation(index[:, is_own], s.num_entities)
+    return s
+
+
+def _state(value: Any) -> tuple[int, int]:
+    is_counted = isinstance(value, Tensor) and not value.is_inference()
+    return id(value), value._version if is_counted else 0
+
+
+def from_pyg(data: Any) -> Structure:
+    """The structure in a `Data` or `Batch` that `to_pyg` or a relcore transform made."""
+    if not _holds_structure(data):
+        raise TypeError(
+            "expected a Structure, or PyG data from relcore.transforms.Lift, got "
+            f"{type(data).__name__}"
+        )
+    store = data._store._mapping
+    state = {key: _state(value) for key, value in store.items()}
+    known, _, s = _converted.get(data, (None, None, None))
+    if state != known:
+        s = pyg.from_data(Structure, data) if is_lifted(data) else plain_structure(data)
+        _converted[data] = state, dict(store), s  # with the values, so that their ids stay theirs
+    return s
+
+
+def as_structure(value: Any) -> Structure:
+    return value if isinstance(value, Structure) else from_pyg(value)
+
+
+def find_structure(value: Any) -> Structure | None:
+    """The structure that `value` is or holds, or None for plain graphs."""
+    if isinstance(value, Structure) or _holds_structure(value):
+        return as_structure(value)
+    if isinstance(value, list | tuple):
+        first = value[0] if value else None
+    elif is_instance(value, "torch_geometric.data", "Dataset"):
+        stored = getattr(value, "_data", None) if value.transform is None else None
+        first = stored if stored is not None or not len(value) else value[0]
+    else:
+        return None
+    if isinstance(first, Structure) or is_lifted(first):
+        return pack([structure_of(each) for each in value])
+    return plain_structure(value) if _holds_structure(first) else None
+
+
+def structure_of(value: Any, num_nodes: Any = None) -> Structure:
+    """A structure as it is; plain graphs under the lift "none"."""
+    s = find_structure(value)
+    return lift(value, "none", num_nodes=num_nodes) if s is None else s

@@ -9,6 +9,7 @@ import relcore
 
 TOPICS = [
     "lifting",
+    "cells",
     "aggregation",
     "curvature",
     "rewiring",

@@ -12,6 +12,7 @@ import relcore
 from relcore.data import load_dataset
 from relcore.data.named import data_root
 from relcore.graphs import read_edge_lists
+from relcore.graphs.pyg import as_data
 
 SNAP = {"Facebook": "facebook_combined", "Enron": "email-Enron", "AstroPh": "ca-AstroPh"}
 FAMILIES = ["mesh", "geometric", "heavy tail", "near-cliques", "tree"]
@@ -32,29 +33,7 @@ def simple_edges(graphs: Any) -> tuple[np.ndarray, int]:
 
 
 def as_data_list(graphs: Any) -> list[Data]:
-    given = read_edge_lists(graphs)
-    if given.edge_ptr is None:
-        return [
-            Data(
-                x=given.vertex_data.get("x"),
-                edge_index=given.edge_index,
-                num_nodes=given.num_vertices,
-            )
-        ]
-    sizes = given.ptr.diff().tolist()
-    features = (
-        given.vertex_data["x"].split(sizes) if "x" in given.vertex_data else [None] * len(sizes)
-    )
-    counts = given.edge_ptr.diff().tolist()
-    attributes = (
-        given.edge_data["edge_attr"].split(counts)
-        if "edge_attr" in given.edge_data
-        else [None] * len(sizes)
-    )
-    edges = given.edge_index.split(counts, dim=1)
-    return [
-        Data(*parts, num_nodes=size) for *parts, size in zip(features, edges, attributes, sizes)
-    ]
+    return list(as_data(read_edge_lists(graphs)))
 
 
 def _edges(family: str, edges: int, rng: np.random.Generator) -> tuple[np.ndarray, int]:

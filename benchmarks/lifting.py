@@ -133,8 +133,8 @@ def main(options: Namespace) -> None:
     for name, kind in (("IMDB-BINARY", "clique"), ("PROTEINS", "ring"), ("NCI1", "ring")):
         s = relcore.lift(dataset(name), kind, features=None)
         for key in ("lower", "upper"):
-            relation, count = s.relations[key], len(s.relations[key])
-            ours = best_time(lambda: torch.ops.relcore.list_tuples(*relation.rows, *relation.back))
+            (groups, members), count = s.relations[key].plain_rows(), len(s.relations[key])
+            ours = best_time(lambda: torch.ops.relcore.list_tuples(*groups, *members))
             fill = best_time(lambda: torch.full((3, count), 1))
             table.row(
                 name,

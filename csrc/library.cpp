@@ -27,7 +27,8 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("list_tuples(" INCIDENCE ") -> Tensor");
   m.def("list_entries(Tensor offsets, Tensor columns) -> Tensor");
   m.def("list_pairs(" INCIDENCE ") -> " TWO);
-  m.def("tuple_checksum(Tensor index, Tensor? tags=None) -> Tensor");
+  m.def("typed_edges(Tensor[] index) -> " TWO);
+  m.def("tuple_checksum(Tensor[] index, Tensor tags) -> Tensor");
   m.def(
       "face_signs(Tensor dim, Tensor offsets, Tensor columns, Tensor cell_offsets, Tensor "
       "cell_vertices) -> Tensor");

@@ -45,7 +45,8 @@ def op_samples(device="cpu"):
         integers(0, 1, 2, 1, 3, 2, 4, 0, 1, 2, 3, 4, 2, 1, 0, 6, 7, 8, 8, 11).int(),
     )
     samples = {
-        "tuple_checksum": (index.long(), index[0].long()),
+        "tuple_checksum": ([index.long(), edges], index[0].long()),
+        "typed_edges": ([index.long(), edges, edges[:1]],),
         "face_signs": (dim, *incidence[:2], cell_offsets, cell_vertices),
         "select_entries": (dim, *incidence[:2], 2, 1),
         "list_balls": (*graph, 2),

@@ -4,7 +4,7 @@ import importlib
 import os
 import sys
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The command imports what it needs after it has read its arguments, so --help waits for no torch.
 if os.path.basename((sys.argv or [""])[0]) != "relcore":

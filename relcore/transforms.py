@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.transforms import BaseTransform
 
@@ -85,7 +85,7 @@ class _Editing(_Transform):
         return out
 
 
-def _keys(index: Tensor, s: Structure) -> Tensor:
+def _keys(index: Any, s: Structure) -> Any:
     return index[0] * s.num_entities + index[1]
 
 
@@ -156,7 +156,11 @@ class Prune(_Editing):
 
     def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
         index = given.edge_index
-        left = torch.cat([_keys(relation.index, after) for relation in after.relations.values()])
-        is_kept = torch.isin(_keys(index, after), left) | (index[0] == index[1])
-        out |= {name: values[is_kept] for name, values in given.edge_data.items()}
-        out |= {"edge_index": index[:, is_kept], WAS_PRUNED: True}
+        left = np.concatenate(
+            [_keys(r.index.cpu().numpy(), after) for r in after.relations.values()]
+        )
+        ends = index.cpu().numpy()
+        is_kept = np.isin(_keys(ends, after), left) | (ends[0] == ends[1])
+        kept = torch.from_numpy(is_kept.nonzero()[0]).to(index.device)
+        out |= {name: values.index_select(0, kept) for name, values in given.edge_data.items()}
+        out |= {"edge_index": index.index_select(1, kept), WAS_PRUNED: True}

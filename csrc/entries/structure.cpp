@@ -3,6 +3,7 @@
 #include "ops/graphs.h"
 #include "ops/incidence.h"
 #include "ops/lifting.h"
+#include "ops/pyg.h"
 #include "ops/slicing.h"
 
 RELCORE_IMPLEMENT(m) {
@@ -13,6 +14,7 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_OP(m, list_tuples);
   RELCORE_OP(m, list_entries);
   RELCORE_OP(m, list_pairs);
+  RELCORE_OP(m, typed_edges);
   RELCORE_OP(m, tuple_checksum);
   RELCORE_OP(m, face_signs);
   RELCORE_OP(m, select_entries);

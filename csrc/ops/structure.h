@@ -117,22 +117,4 @@ std::tuple<Tensor, Tensor> list_pairs(Tensor offsets, Tensor columns, Tensor mem
   return {pair_offsets.tensor, pair_columns.tensor};
 }
 
-// It ignores the tuples' order and a shift of all their entities, so a batch's is the sum of its
-// graphs'.
-template <class B>
-Tensor tuple_checksum(Tensor index, MaybeTensor tags) {
-  Call<B> call(index);
-  const uint64_t* ids =
-      reinterpret_cast<const uint64_t*>(call.template input<int64_t>(index, "index", {kAny, kAny}));
-  const int64_t arity = index.size(0), count = index.size(1);
-  const int64_t* tag = call.template input<int64_t>(tags, "tags", {count});
-  const uint64_t sum = call.sum(count, [=] RELCORE_HD(int64_t i) -> uint64_t {
-    uint64_t key = 1 + static_cast<uint64_t>(tag ? tag[i] : 0);
-    for (int64_t j = 1; j < arity; ++j)
-      key = key * 0x9e3779b97f4a7c15ULL + (ids[j * count + i] - ids[i]);
-    return scramble(key);
-  });
-  return call.template filled<int64_t>({1}, static_cast<int64_t>(sum)).tensor;
-}
-
 }  // namespace relcore

@@ -16,7 +16,7 @@ PORTABLE_OPS = [
     "list_pairs", "slice_graphs", "lift_triangles", "linear_sum", "shared_sum",
     "shared_sum_backward", "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows",
     "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
-    "select_entries",
+    "select_entries", "typed_edges",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",

@@ -81,6 +81,11 @@ def _selected(dim: Tensor, offsets: Tensor, *_: Any) -> Any:
     return _new(offsets, (I64, offsets.shape[0]), (I32, entries), (I64, entries))
 
 
+def _typed_edges(index: list[Tensor]) -> Any:
+    total = sum(each.shape[1] for each in index)
+    return _new(index[0], (I64, 2, total), (I64, total))
+
+
 def _distinct(dim: Tensor, *_: Any) -> Any:
     cells = _unknown()
     return _new(dim, (I64, cells + 1), (I32, _unknown()), (I32, cells))
@@ -119,7 +124,8 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
     "list_entries": lambda offsets, columns: _new(offsets, (I64, 2, columns.shape[0])),
     "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
-    "tuple_checksum": lambda index, *_: _new(index, (I64, 1)),
+    "tuple_checksum": lambda index, tags: _new(tags, (I64, 1)),
+    "typed_edges": _typed_edges,
     "face_signs": lambda dim, offsets, columns, *_: _new(offsets, (F32, columns.shape[0])),
     "select_entries": _selected,
     "list_balls": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),

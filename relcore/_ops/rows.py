@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from relcore._ops.autograd import below_autograd
 from relcore._ops.calls import ops
 
 
@@ -35,7 +36,7 @@ class Rows(NamedTuple):
 
 
 def offsets_of(sizes: Tensor) -> Tensor:
-    return torch.nn.functional.pad(sizes.cumsum(0), (1, 0))
+    return torch.constant_pad_nd(sizes.cumsum(0), (1, 0))
 
 
 class Term(NamedTuple):
@@ -94,6 +95,6 @@ def term_lists(terms: Sequence[Term]) -> list[Any]:
 
 
 def sum_terms(terms: Sequence[Term], loops: bool) -> tuple[Rows, Tensor]:
-    """The terms' sum as sorted rows with float64 values. None may have an inner term."""
-    offsets, columns, values = ops.sparse_sum(*term_lists(terms), loops)
+    """The terms' sum as sorted rows with float64 values and no gradient. None may have an inner."""
+    offsets, columns, values = below_autograd("sparse_sum", *term_lists(terms), loops)
     return Rows(offsets, columns), values

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -33,7 +34,7 @@ def is_index(key: str, values: Tensor) -> bool:
 
 
 def bounds_of(sizes: Sequence[int]) -> Tensor:
-    return offsets_of(torch.tensor(sizes, dtype=torch.long))
+    return offsets_of(torch.from_numpy(np.array(sizes, np.int64)))
 
 
 class Ragged(NamedTuple):
@@ -67,8 +68,10 @@ class EdgeLists:
 
     @staticmethod
     def single(edge_index: Tensor, num_vertices: int) -> "EdgeLists":
-        ptr = torch.tensor([0, num_vertices], device=edge_index.device)
-        return EdgeLists(edge_index, ptr, num_vertices)
+        ptr = torch.from_numpy(np.array([0, num_vertices], np.int64))  # quicker than torch.tensor
+        return EdgeLists(
+            edge_index, ptr if edge_index.is_cpu else ptr.to(edge_index.device), num_vertices
+        )
 
     @property
     def num_graphs(self) -> int:
@@ -87,7 +90,7 @@ class EdgeLists:
         return self.ptr.cpu() if level == VERTEX else torch.arange(self.ptr.shape[0])
 
     def table(self, level: str) -> dict[str, Any]:
-        return {GRAPH: self.graph_data, VERTEX: self.vertex_data, EDGE: self.edge_data}[level]
+        return getattr(self, f"{level}_data")
 
     def attributes(self) -> dict[tuple[str, str], Any]:
         """All of them, by level and name."""

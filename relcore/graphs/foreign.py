@@ -57,6 +57,10 @@ def _add_column(out: EdgeLists, level: str, key: Any, values: list[Any]) -> None
     keep_loose(out, name, [values[0] if level == GRAPH else values], level)
 
 
+def _edge_records(rows: list[Any]) -> Any:
+    return chain.from_iterable(map(methodcaller("values"), rows))
+
+
 def from_networkx(graph: Any, with_data: bool) -> EdgeLists:
     """An undirected edge is listed in both directions, as PyG's `from_networkx` lists it."""
     labels = list(graph)
@@ -64,12 +68,15 @@ def from_networkx(graph: Any, with_data: bool) -> EdgeLists:
     rows = [adjacency[label] for label in labels]
     sizes = np.fromiter(map(len, rows), np.int64, len(rows))
     number = dict(zip(labels, range(len(labels))))
+    ends: Any = chain.from_iterable(rows)
     index = np.empty((2, int(sizes.sum())), np.int64)
     index[0] = np.repeat(np.arange(len(rows)), sizes)
+    is_numbered = labels == list(range(len(labels)))
     index[1] = np.fromiter(
-        map(number.__getitem__, chain.from_iterable(rows)), np.int64, index.shape[1]
+        ends if is_numbered else map(number.__getitem__, ends), np.int64, index.shape[1]
     )
-    edges = list(chain.from_iterable(map(methodcaller("values"), rows))) if with_data else []
+    has_records = with_data and any(_edge_records(rows))
+    edges = list(_edge_records(rows)) if has_records else []
     if with_data and graph.is_multigraph():
         index = index.repeat(list(map(len, edges)), axis=1)
         edges = [edge for parallel in edges for edge in parallel.values()]
@@ -77,7 +84,7 @@ def from_networkx(graph: Any, with_data: bool) -> EdgeLists:
     out.labels = [labels]
     if not with_data:
         return out
-    nodes = list(map(graph.nodes.__getitem__, labels))
+    nodes = [record for _, record in graph.nodes.data()]
     masks = find_masks(_with_positions(graph.graph, number), len(labels)) if graph.graph else {}
     for key, value in graph.graph.items():
         if key not in masks:
@@ -97,8 +104,17 @@ def from_networkx(graph: Any, with_data: bool) -> EdgeLists:
 def from_scipy(matrix: Any) -> EdgeLists:
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
         raise ValueError(f"an adjacency matrix must be square, got shape {matrix.shape}")
-    entries = matrix.tocoo()
-    index, values = np.stack([entries.row, entries.col], dtype=np.int64), entries.data
+    if matrix.format == "csr":  # the usual one, which tocoo would check all over again
+        rows, columns, values = (
+            np.arange(matrix.shape[0]).repeat(np.diff(matrix.indptr)),
+            matrix.indices,
+            matrix.data,
+        )
+    else:
+        entries = matrix.tocoo()
+        rows, columns, values = entries.row, entries.col, entries.data
+    index = np.stack([rows, columns[: len(rows)]], dtype=np.int64)
+    values = values[: len(rows)]
     if not values.all():
         index, values = index[:, values != 0], values[values != 0]
     out = EdgeLists.single(torch.from_numpy(index), matrix.shape[0])

@@ -60,8 +60,14 @@ def file_attributes(
     def bounds_of(key: str) -> Tensor | None:
         return torch.tensor([0, len(store[key])]) if graphs == 1 else slices.get(key)
 
+    def fits(level: str, rows: int, bounds: Tensor | None) -> bool:
+        if totals.get(level) != rows or bounds is None:
+            return totals.get(level) == rows
+        known = starts[level] if level in starts else out.bounds(level)
+        return known is bounds or torch.equal(known, bounds)
+
     totals = {GRAPH: graphs, VERTEX: out.num_vertices, EDGE: out.edge_index.shape[1]}
-    starts = {level: out.bounds(level) for level in totals} if slices else {}
+    starts: dict[str, Tensor] = {}
     if isinstance(store.get("face"), Tensor) and (bounds := bounds_of("face")) is not None:
         starts[FACE], totals[FACE] = bounds, len(store["face"])
     if "hyperedge_index" in store and (bounds := bounds_of("hyperedge_index")) is not None:
@@ -75,15 +81,14 @@ def file_attributes(
             out.graph_data[key] = value
             continue
         rows, own, paired = value.shape[0], slices.get(key), store.get(f"{key}_index")
-        is_apart = is_index(key, value) or needs_converting(key)
-        fitting = [
-            level
-            for level, total in totals.items()
-            if total == rows and (own is None or torch.equal(own, starts[level]))
-        ]
-        if is_apart or (isinstance(paired, Tensor) and len(paired) == rows):  # such as edge_label
-            fitting = [OTHER]
-        elif (named := named_level(key)) in fitting:
+        named = named_level(key)
+        if (
+            is_index(key, value)
+            or needs_converting(key)
+            or (isinstance(paired, Tensor) and len(paired) == rows)
+        ):
+            fitting = [OTHER]  # paired, as edge_label is with edge_label_index
+        elif named is not None and fits(named, rows, own):
             fitting = [named]
         elif key in ("x", "edge_attr"):
             what = "vertices" if key == "x" else "edges"
@@ -92,7 +97,7 @@ def file_attributes(
                 f"{what}{' (graph by graph)' * (graphs > 1)}, got {rows}"
             )
         else:
-            fitting.append(OTHER)
+            fitting = [*(level for level in totals if fits(level, rows, own)), OTHER]
         level = fitting[0] if choose is None else choose(key, rows, fitting)
         if level == OTHER and key == "y":
             if rows % max(graphs, 1) or (own is not None and len(own.diff().unique()) > 1):

@@ -94,11 +94,16 @@ def check_rows(masks: Mapping[str, Tensor], size: int, what: str, *others: int) 
             )
 
 
+@cache
+def _split_keys(*keys: str) -> list[str]:
+    return [key for key in keys if key != "split" and (mask_name(key) or needs_converting(key))]
+
+
 def masks_of_dataset(dataset: Any, size: int, what: str) -> dict[str, Tensor]:
     """A split that a data set holds beside its graphs, as OGB's do."""
-    attributes = {k: v for k, v in vars(dataset).items() if v is not None and k != "split"}
+    attributes = {k: v for k in _split_keys(*vars(dataset)) if (v := vars(dataset)[k]) is not None}
     if hasattr(type(dataset), "get_idx_split"):
         attributes["split_idx"] = dataset.get_idx_split()
-    masks = find_masks(attributes, size)
+    masks = find_masks(attributes, size) if attributes else {}
     check_rows(masks, size, what)
     return masks

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -25,9 +26,14 @@ def checked_edge_index(edge_index: Any) -> Tensor:
     return index if type(index) is Tensor else index.as_subclass(Tensor)
 
 
+@cache
+def _is_hypergraph(kind: type) -> bool:
+    return any(base.__name__ == "HyperGraphData" for base in kind.__mro__)
+
+
 def _renamed(data: Any, named: dict[str, Any]) -> dict[str, Any]:
     """A copy. PyG's HyperGraphData calls its hyperedges edges."""
-    if any(kind.__name__ == "HyperGraphData" for kind in type(data).__mro__[:3]):
+    if _is_hypergraph(type(data)):
         return {_OF_HYPERGRAPHS.get(key, key): value for key, value in named.items()}
     return dict(named)
 
@@ -40,7 +46,7 @@ def _attributes(data: Any) -> dict[str, Any]:
     store = data._store._mapping
     if "edge_index" not in store and ("adj_t" in store or "adj" in store):
         raise TypeError("graphs must have an edge_index, got only a sparse adjacency")
-    return dict(store) if type(data).__name__ == "Data" else _renamed(data, store)
+    return _renamed(data, store)
 
 
 def _take_edges(store: dict[str, Any]) -> Tensor:
@@ -149,7 +155,7 @@ def _from_batch(data: Any, store: dict[str, Any]) -> EdgeLists:
         if not isinstance(value, Tensor):
             is_listed = isinstance(value, list | tuple | np.ndarray) and len(value) == graphs
             value = list(value) if is_listed else [value] * graphs
-        elif bounds is not None and bounds[-1] == len(value):
+        elif bounds is not None and bounds.cpu().numpy()[-1] == len(value):
             if stale is None or len(value) != len(ends) or not torch.equal(bounds, stale):
                 known[key] = bounds
             value = unshifted(key, value, shifts.get(key), bounds)
@@ -180,7 +186,7 @@ def _by_graph(
     first = items if items.ndim == 1 else items.flatten(1)[:, 0]
     check_range(name, first, len(batch))
     owner, order = batch.index_select(0, first), None
-    if bool((owner[1:] < owner[:-1]).any()):
+    if len(owner) > 1 and int(owner.diff().min()) < 0:
         owner, order = owner.sort(stable=True)
         items = items[order]
     bounds = torch.searchsorted(owner, torch.arange(len(ptr), device=ptr.device))
@@ -244,7 +250,9 @@ def _rows_of_each(key: str, values: list[Any]) -> list[Any]:
 def _filed(
     index: Tensor, edge_ptr: Tensor, ptr: Tensor, store: dict[str, Any], slices: dict[str, Tensor]
 ) -> EdgeLists:
-    out = EdgeLists(index, ptr.to(index.device), int(ptr[-1]), edge_ptr.to(index.device))
+    out = EdgeLists(index, ptr, int(ptr.cpu().numpy()[-1]), edge_ptr)
+    if not index.is_cpu:
+        out.ptr, out.edge_ptr = ptr.to(index.device), edge_ptr.to(index.device)
     file_attributes(out, store, slices)
     return out
 
@@ -282,7 +290,8 @@ def from_packed(store: dict[str, Any], slices: dict[str, Any], ptr: Tensor) -> E
     columns = {
         key: as_rows(key, v) for key, v in store.items() if key in slices and key != "num_nodes"
     }
-    return _filed(index, slices.get("edge_index", torch.zeros_like(ptr)), ptr, columns, slices)
+    edge_ptr = slices["edge_index"] if "edge_index" in slices else torch.zeros_like(ptr)
+    return _filed(index, edge_ptr, ptr, columns, slices)
 
 
 def as_data(given: EdgeLists) -> Iterator[Any]:

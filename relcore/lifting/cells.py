@@ -8,7 +8,7 @@ from torch import Tensor
 
 from relcore._ops import Rows, admit, offsets_of, ops
 from relcore.graphs import EdgeLists, Graphs
-from relcore.relations import COMPLEX_RELATIONS
+from relcore.relations.derived import complex_relations
 from relcore.structure import Structure
 
 
@@ -116,18 +116,22 @@ def assembled(
     parts: Sequence[Tensor], given: EdgeLists, max_dim: int, is_oriented: bool = True
 ) -> Structure:
     """From what the builder's ops return."""
-    ptr, dim, *rows = parts
-    s = Structure.blank(
+    ptr, dim, faces, cofaces = (
+        parts[0],
+        parts[1],
+        Rows(parts[2], parts[3]),
+        Rows(parts[4], parts[5]),
+    )
+    return Structure.blank(
         ptr,
         dim.shape[0],
         given.ptr,
         given.num_vertices,
         stored_dim=dim,
-        face_rows=Rows(*rows[:2]),
-        coface_rows=Rows(*rows[2:4]),
-        cell_rows=Rows(*rows[4:]),
+        face_rows=faces,
+        coface_rows=cofaces,
+        cell_rows=Rows(parts[6], parts[7]),
         max_dim=max_dim,
         is_oriented=is_oriented,
+        relations=complex_relations(faces, cofaces),
     )
-    s.relations.update(zip(COMPLEX_RELATIONS, map(s.complex().relation, COMPLEX_RELATIONS)))
-    return s

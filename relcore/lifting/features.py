@@ -1,6 +1,7 @@
 """Carries all of the input's data onto the structure."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -41,8 +42,12 @@ def nothing(name: str, values: Tensor) -> int:
     return IGNORED_CLASS if name == "y" or name.endswith("label") else NO_CODE
 
 
-def _on_entities(s: Structure, name: str, values: Tensor, entities: Tensor) -> Tensor:
+def _on_entities(s: Structure, name: str, values: Tensor, entities: Tensor | int) -> Tensor:
+    """`entities` may be the first of consecutive ones."""
     out = values.new_full((s.num_entities, *values.shape[1:]), nothing(name, values))
+    if isinstance(entities, int):
+        out.narrow(0, entities, values.shape[0]).copy_(values)
+        return out
     return out.index_copy_(0, entities, values)
 
 
@@ -55,14 +60,17 @@ def entity_features(s: Structure, x: Tensor | None) -> Tensor:
         return x if s.cell_rows is None else s.pool(x, s.pooling)
     # A model embeds these codes, then pools them.
     if s.has_vertex_entities:
-        return _on_entities(s, "x", x, s.vertex_entities())
+        return _on_entities(s, "x", x, s.vertex_entities() if len(s) > 1 else 0)
     return x[s.cell_rows.columns].view(s.num_entities, s.max_dim + 1, x.shape[1])
 
 
 def feature_bytes(given: EdgeLists, features: str | None) -> int:
     """What each entity will take beside the complex."""
-    tensors = [*given.edge_data.values(), *[given.vertex_data.get("x")] * (features is not None)]
-    return sum(t.shape[1:].numel() * t.element_size() for t in tensors if t is not None)
+    x = None if features is None else given.vertex_data.get("x")
+    total = 0 if x is None else x.nbytes // max(given.num_vertices, 1)
+    for values in given.edge_data.values():
+        total += values.nbytes // max(values.shape[0], 1)
+    return total
 
 
 def carry_data(
@@ -94,14 +102,14 @@ def carry_data(
             raise ValueError(
                 f"flows names {name!r}, and the graphs' edges have only {list(given.edge_data)}"
             )
-    wanted = {
-        name: values
-        for name, values in given.edge_data.items()
-        if features is not None or name not in FEATURES or name in flows
-    }
-    if edges is not None and wanted:
-        _place_edge_data(s, wanted, edges.edge_sources(), listed is not None)
-    _place_other_data(s, given, listed, features is not None)
+    if edges is not None and given.edge_data:
+        wanted = dict(given.edge_data)
+        if features is None and "edge_attr" not in flows:
+            wanted.pop("edge_attr", None)
+        if wanted:
+            _place_edge_data(s, wanted, edges.edge_sources(), listed is not None)
+    if given.other_data:
+        _place_other_data(s, given, listed, features is not None)
     return s
 
 
@@ -111,7 +119,8 @@ def _place_edge_data(
     """Of repeated edges, the first counts. With `has_more`, the input lacks some 1-cells."""
     assert s.stored_dim is not None
     assert s.edge_ends is not None
-    cells = (s.stored_dim == 1).nonzero().view(-1)
+    is_one_run = len(s) == 1 and not has_more
+    cells: Any = s.num_vertices if is_one_run else (s.stored_dim == 1).nonzero().view(-1)
     if has_more:
         is_given = sources < len(s.edge_ends)
         cells, sources = cells[is_given], sources[is_given]

@@ -24,7 +24,9 @@ def _holds_structure(value: Any) -> bool:
 def plain_structure(graphs: Any, features: str | None = "mean") -> Structure:
     """Plain graphs, with the edges that are marked as new in a relation of their own."""
     s = lift(graphs, "none", features=features)
-    if (index := s.input_edge_index if hasattr(s, NEW_EDGES) else None) is not None:
+    if (
+        index := s.input_edge_index if any(NEW_EDGES in t for t in s.data_tables.values()) else None
+    ) is not None:
         if NEW_EDGES not in s.edge_data:
             raise ValueError(f"{NEW_EDGES} must have a row for each edge; edit it with edge_index")
         is_new = s.edge_data[NEW_EDGES].bool()
@@ -33,9 +35,15 @@ def plain_structure(graphs: Any, features: str | None = "mean") -> Structure:
     return s
 
 
-def _state(value: Any) -> tuple[int, int]:
-    is_counted = isinstance(value, Tensor) and not value.is_inference()
-    return id(value), value._version if is_counted else 0
+def _state_of(data: Any) -> list[tuple[str, int, int]]:
+    return [
+        (
+            key,
+            id(value),
+            value._version if isinstance(value, Tensor) and not value.is_inference() else 0,
+        )
+        for key, value in data._store._mapping.items()
+    ]
 
 
 def from_pyg(data: Any) -> Structure:
@@ -45,12 +53,11 @@ def from_pyg(data: Any) -> Structure:
             "expected a Structure, or PyG data from relcore.transforms.Lift, got "
             f"{type(data).__name__}"
         )
-    store = data._store._mapping
-    state = {key: _state(value) for key, value in store.items()}
-    known, _, s = _converted.get(data, (None, None, None))
+    state = _state_of(data)
+    known, _, s = _converted.get(data) or (None, None, None)
     if state != known:
         s = pyg.from_data(Structure, data) if is_lifted(data) else plain_structure(data)
-        _converted[data] = state, dict(store), s  # with the values, so that their ids stay theirs
+        _converted[data] = state, [*data._store._mapping.values()], s  # whose ids then stay theirs
     return s
 
 

@@ -16,34 +16,45 @@ from relcore.graphs.pyg import as_data
 from relcore.lifting.cells import Cells, Lifted, build
 
 _HIGHEST_DIM = 127
+_EXPECTED = "the lift must return lists of vertex numbers, or a dict from dimension to such lists"
+
+
+def _listed(cells: Any) -> list[Any]:
+    """Cells that have a length, and whose items are plain."""
+    if isinstance(cells, Tensor | np.ndarray):
+        return cells.tolist() if cells.ndim else [cells]
+    listed = cells if type(cells) is list else [*cells] if isinstance(cells, Iterable) else [cells]
+    if not listed or isinstance(listed[0], list | tuple | set | frozenset):
+        return listed
+    listed = [each.tolist() if hasattr(each, "tolist") else each for each in listed]
+    return [[*each] if isinstance(each, Iterable) else each for each in listed]
 
 
 class _Emitted:
-    """The function's results, in flat arrays."""
+    """The function's results, in flat lists."""
 
     def __init__(self) -> None:
-        self.vertices, self.sizes = array("q"), array("q")
-        self.runs: list[tuple[int, int, int]] = []  # a graph, a dimension, and how many cells
+        self.vertices: list[int] = []
+        self.sizes: list[int] = []
+        self.runs: list[int] = []  # a graph, a dimension and how many cells, in turn
 
     def add(self, graph: int, dim: int, cells: Any) -> None:
-        # Outside the `try`, since a generator runs the user's code.
-        listed = cells.tolist() if isinstance(cells, Tensor | np.ndarray) else cells
-        listed = list(listed) if isinstance(listed, Iterable) else [listed]
+        listed = _listed(cells)
         try:
-            if listed and not isinstance(listed[0], list | tuple | set | frozenset):
-                listed = [each.tolist() if hasattr(each, "tolist") else [*each] for each in listed]
-            self.vertices.extend(chain.from_iterable(listed))
-            self.sizes.extend(map(len, listed))
-        except (TypeError, OverflowError) as error:
-            raise TypeError(
-                "the lift must return lists of vertex numbers, or a dict from dimension to such "
-                f"lists; for graph {graph}: {error}"
-            ) from None
-        self.runs.append((graph, dim, len(listed)))
+            self.sizes += map(len, listed)
+        except TypeError as error:
+            raise TypeError(f"{_EXPECTED}; for graph {graph}: {error}") from None
+        self.vertices += chain.from_iterable(listed)
+        self.runs += graph, dim, len(listed)
 
     def cells(self, ptr: Tensor) -> Cells:
         graph, dim, counts = np.array(self.runs, np.int64).reshape(-1, 3).T
-        sizes, vertices = (np.array(each, np.int64) for each in (self.sizes, self.vertices))
+        try:  # unlike NumPy, an array refuses fractions
+            sizes, vertices = (
+                np.array(array("q", each), np.int64) for each in (self.sizes, self.vertices)
+            )
+        except (TypeError, OverflowError) as error:
+            raise TypeError(f"{_EXPECTED}: {error}") from None
         graph, starts = graph.repeat(counts), ptr.cpu().numpy()
         owner = graph.repeat(sizes)
         if not sizes.all():
@@ -70,7 +81,7 @@ def lift_by(
     graphs, emitted = simplified(given), _Emitted()
     for number, data in enumerate(as_data(given)):
         found = function(data, **options)
-        if not isinstance(found, Mapping):
+        if type(found) is list or not isinstance(found, Mapping):
             emitted.add(number, 2, found)
             continue
         for dim, cells in found.items():
@@ -80,6 +91,6 @@ def lift_by(
                     f"edges are the graph's own; got {dim}"
                 )
             emitted.add(number, dim, cells)
-    max_dim = max((int(dim) for _, dim, _ in emitted.runs), default=2)
+    max_dim = int(max(emitted.runs[1::3], default=2))
     cells = emitted.cells(given.ptr).distinct(given.num_vertices)
     return Lifted(build(graphs, cells, max_dim, feature_bytes), graphs)

@@ -64,7 +64,7 @@ def lift(
         check_options(f"the {kind} lift", LIFTS[kind], options)
         options = {**(LIFTS[kind].__kwdefaults__ or {}), **options}
     check_choice("features", features, ("mean", "sum", None))
-    flows = _names("flows", flows)
+    flows = () if flows == () else _names("flows", flows)
     names = None if relations is None else _names("relations", relations)
     if isinstance(graphs, Structure) or is_lifted(graphs):
         raise TypeError("graphs must be plain graphs, and these are lifted already")
@@ -90,6 +90,13 @@ def lift(
             if not parse_name(name):
                 check_choice("each of relations that is not derived", name, s.relations)
         s.relations = {name: s.relation(name) for name in names}
-    step = {"kind": kind, **options, "relations": names, "features": features, "flows": flows}
+    given_only = {"relations": names} if names is not None else {}
+    step = {
+        "kind": kind,
+        **options,
+        "features": features,
+        **given_only,
+        **({"flows": flows} if flows else {}),
+    }
     s.__dict__["recipe"] = (described("lift", step),)
     return s

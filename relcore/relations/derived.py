@@ -29,6 +29,19 @@ def parse_name(name: str) -> tuple[int, str, int] | None:
     return None
 
 
+def complex_relations(faces: Rows, cofaces: Rows) -> dict[str, Relation]:
+    down, up = [faces], [cofaces]
+    relations = {
+        "boundary": Relation.of_rows(down, up),
+        "coboundary": Relation.of_rows(up, down),
+        "lower": Product.adjacency(faces, cofaces),
+        "upper": Product.adjacency(cofaces, faces),
+    }
+    for name, relation in relations.items():
+        relation.origin = faces.offsets, name
+    return relations
+
+
 class Complex(Caching):
     """Cells with their dimensions, faces, cofaces and vertices, all on entity numbers."""
 
@@ -45,23 +58,16 @@ class Complex(Caching):
 
     def _derive(self, name: str) -> Relation:
         if name in COMPLEX_RELATIONS:
-            down, up = self.faces, self.cofaces
-            is_up, is_adjacency = name in ("coboundary", "upper"), name in ("lower", "upper")
-        else:
-            steps, kind, k = self._checked(name)
-            if kind.endswith("laplacian"):
-                return self._named(self._laplacian(kind, k), name)
-            high = k + steps if kind.startswith("up") else k
-            down = self._inside(high, high - steps)
-            up = down.transpose(self.size)
-            # The rows are the receivers', and an incidence is named for where the senders send.
-            is_adjacency = kind.endswith("adjacency")
-            is_up = kind.startswith("up") == is_adjacency
-        rows, back = (up, down) if is_up else (down, up)
-        relation = (
-            Product.adjacency(rows, back) if is_adjacency else Relation.of_rows([rows], [back])
+            return self.cached("own", lambda: complex_relations(self.faces, self.cofaces))[name]
+        steps, kind, k = self._checked(name)
+        if kind.endswith("laplacian"):
+            return self._named(self._laplacian(kind, k), name)
+        high = k + steps if kind.startswith("up") else k
+        down = self._inside(high, high - steps)
+        own = {"up_incidence": "boundary", "down_incidence": "coboundary", "up_adjacency": "upper"}
+        return self._named(
+            complex_relations(down, down.transpose(self.size))[own.get(kind, "lower")], name
         )
-        return self._named(relation, name)
 
     def _named(self, relation: Relation, name: str) -> Relation:
         relation.origin = self.faces.offsets, name
@@ -150,4 +156,6 @@ class Complex(Caching):
             above, signs = self.signed_faces(k + 1)
             parts.append((above.flip(0), signs))
         index, signs = (torch.cat(each, dim=-1) for each in zip(*parts))
-        return Product(Relation.of_tuples(index, signs, self.size))
+        factor = Relation.of_tuples(index, signs, self.size)
+        factor.has_fixed_weights = True
+        return Product(factor)

@@ -44,6 +44,7 @@ class Relation(Caching):
     shape: tuple[int, int] | None = None  # receivers and senders, once they are known
     is_symmetric = False  # known to hold (τ, σ, ...) with each (σ, τ, ...)
     is_given = False  # by the user, who may have joined two graphs
+    has_fixed_weights = False  # the package's own signs, which nobody changes
     origin: tuple[Tensor, str] | None = None  # the faces that it was derived from, and its name
     _index: Tensor
     _weight: Tensor | None = None
@@ -165,7 +166,9 @@ class Relation(Caching):
 
     def on_entities(self, size: int) -> "Relation":
         """This relation as a structure of `size` entities holds it."""
-        if self.shape is None or self.shape == (size, size):
+        if self.shape == (size, size):
+            return self
+        if self.shape is None:
             return self.sized(size)
         if self.shape[0] != self.shape[1]:
             raise ValueError(
@@ -181,7 +184,7 @@ class Relation(Caching):
         """The index in int32."""
 
         def compute() -> Tensor:
-            if not self._rows:
+            if not self._rows or self.arity == 2:
                 return self.index.int().contiguous()
             receivers = self._rows[0].row_of_slots().int()
             return torch.stack([receivers, *(rows.columns for rows in self._rows)][: self.arity])
@@ -245,8 +248,11 @@ class Relation(Caching):
 
     def term(self, position: int, dtype: torch.dtype) -> Term:
         """The matrix that sums weight · x[entity at this position] into each receiver."""
-        if self._weight is not None:
-            return self.weighted(position, self._weight)
+        weight = self._weight
+        if weight is not None and self.has_fixed_weights:
+            return self.cached(("term", position), lambda: self.weighted(position, weight))
+        if weight is not None:
+            return self.weighted(position, weight)
         if position and self._backs:
             return Term(self._rows[position - 1], self._backs[position - 1])
         return self.cached(("term", position, dtype), lambda: self._pattern(position, dtype))
@@ -291,6 +297,7 @@ class Relation(Caching):
             other = Relation.of_rows([visitor.rows(self.rows(j)) for j in positions])
             other._weight = None if weight is None else weight[visitor.slots(order, offsets)]
         other.arity, other.is_symmetric = self.arity, self.is_symmetric
+        other.has_fixed_weights = self.has_fixed_weights
         if visitor.keeps_graphs:
             other.shape = self.shape
         return other

@@ -21,6 +21,7 @@ class Product(Relation):
             they share, as in lower and upper adjacency. It takes one unweighted, square factor.
     """
 
+    _incidence: tuple[Rows, Rows]  # without self: the rows of the two factors
     _pairs: Rows | None = None
     _has_chosen = False  # whether to list the pairs
 
@@ -49,7 +50,10 @@ class Product(Relation):
         self._start(left, right, without_self, is_symmetric)
 
     def _start(self, left: Relation, right: Relation, without_self: bool, symmetric: bool) -> None:
-        self.left, self.right, self.without_self = left, right, without_self
+        self._factors: tuple[Relation, Relation] | None = (left, right)
+        self.without_self = without_self
+        if without_self:
+            self._incidence = left.rows(1), right.rows(1)
         self.arity, self.shape = 2 + without_self, (left.count_of(0), right.count_of(1))
         self.is_symmetric, self.is_given = symmetric, left.is_given or right.is_given
         self._cache = {}
@@ -57,9 +61,27 @@ class Product(Relation):
     @staticmethod
     def adjacency(groups: Rows, members: Rows) -> "Product":
         """All (σ, τ, δ) with σ ≠ τ in members[δ]. `groups` is the transpose of `members`."""
-        product, left, right = Product.__new__(Product), [groups], [members]
-        product._start(Relation.of_rows(left, right), Relation.of_rows(right, left), True, True)
+        product, size = Product.__new__(Product), groups.offsets.shape[0] - 1
+        product.arity, product.shape, product._cache = 3, (size, size), {}
+        product.without_self = product.is_symmetric = True
+        product._factors, product._incidence = None, (groups, members)
         return product
+
+    @property
+    def left(self) -> Relation:
+        return self._factor(0)
+
+    @property
+    def right(self) -> Relation:
+        return self._factor(1)
+
+    def _factor(self, side: int) -> Relation:
+        if self._factors is not None:
+            return self._factors[side]
+        rows = self._incidence
+        return self.cached(
+            ("factor", side), lambda: Relation.of_rows([rows[side]], [rows[1 - side]])
+        )
 
     @property
     def index(self) -> Tensor:
@@ -71,7 +93,7 @@ class Product(Relation):
 
     @property
     def is_weighted(self) -> bool:
-        return self.left.is_weighted or self.right.is_weighted
+        return not self.without_self and (self.left.is_weighted or self.right.is_weighted)
 
     @property
     def device(self) -> torch.device:
@@ -80,9 +102,11 @@ class Product(Relation):
     def __len__(self) -> int:
         if self._pairs is not None:
             return self._pairs.columns.shape[0]
+        if self.without_self:
+            members = self._incidence[1]
+            return int(members.sizes().square_().sum()) - members.columns.shape[0]
         heard = self.right.rows(1).sizes()
-        listeners = heard if self.is_symmetric else self.left.back(1).sizes()
-        return int(torch.sum(listeners * heard)) - self.without_self * len(self.left)
+        return int(torch.sum(heard * (heard if self.is_symmetric else self.left.back(1).sizes())))
 
     def transpose(self) -> Relation:
         if self.without_self:
@@ -90,7 +114,7 @@ class Product(Relation):
         return self if self.is_symmetric else Product(self.right.transpose(), self.left.transpose())
 
     def on_entities(self, size: int) -> Relation:
-        if self.left.shape == self.right.shape == (size, size):
+        if self.shape == (size, size) and (self.without_self or self.left.shape == self.shape):
             return self
         listed = Relation(self.index, self.weight)  # a batch could not tell whose δ are whose
         listed.shape = self.shape
@@ -125,7 +149,7 @@ class Product(Relation):
 
     def _list(self) -> Tensor:
         if self.without_self:
-            return ops.list_tuples(*self.left.rows(1), *self.right.rows(1))
+            return ops.list_tuples(*self._incidence[0], *self._incidence[1])
         return torch.stack(self._steps(0, len(self.left))[:2])
 
     def chunk(self, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
@@ -146,15 +170,15 @@ class Product(Relation):
     def pairs(self) -> Rows | None:
         """Each receiver's τ, where so few entities meet that listing them pays."""
         if not self._has_chosen and self.without_self and not torch.compiler.is_compiling():
-            if len(self) <= _LISTED_UP_TO * len(self.left):
+            if len(self) <= _LISTED_UP_TO * self._incidence[0].columns.shape[0]:
                 self._pairs = self.cached(
-                    "pairs", lambda: Rows(*ops.list_pairs(*self.left.rows(1), *self.right.rows(1)))
+                    "pairs", lambda: Rows(*ops.list_pairs(*self._incidence[0], *self._incidence[1]))
                 )
             self._has_chosen = True
         return self._pairs
 
     def plain_rows(self) -> tuple[Rows, Rows | None] | None:
-        return (self.left.rows(1), self.right.rows(1)) if self.without_self else None
+        return self._incidence if self.without_self else None
 
     def _count(self) -> Tensor:
         if self._pairs is not None:
@@ -187,20 +211,20 @@ class Product(Relation):
         )
 
     def _pattern(self, position: int, dtype: torch.dtype) -> Term:
-        groups, members = self.left.rows(1), self.right.rows(1)
+        groups, members = self._incidence
         if position == 2:
             return Term(groups, members, column_scale=(members.sizes() - 1).clamp_(min=0).to(dtype))
         pairs = self.pairs()
         return Term(groups, members, True) if pairs is None else Term(pairs, pairs)
 
     def explicit_term(self, position: int) -> Term:
+        if self.without_self and position == 1 and self._pairs is None:
+            return Term(*self._incidence, True)  # one walk gains nothing from a list of pairs
         return (self if self.without_self else _listed(self)).term(position, torch.float64)
 
     def mapped(self, visitor: Visitor) -> Relation:
         if self.without_self:
-            other = Product.adjacency(
-                visitor.rows(self.left.rows(1)), visitor.rows(self.right.rows(1))
-            )
+            other = Product.adjacency(*map(visitor.rows, self._incidence))
             pairs = self.pairs()
             # A batch keeps its data set's choice, and never counts.
             other._pairs, other._has_chosen = pairs and visitor.rows(pairs), True

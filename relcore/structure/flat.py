@@ -62,10 +62,10 @@ def flatten(s: Table) -> Flat:
             arrays[keys[0]] = value
     for table, data in s.data_tables.items():
         for name, value in data.items():
-            s.check_rows(name, value, space_of(table, name))
             arrays[f"{table}/{name}"] = value
-            spaces += [space_of(table, name)] * (table == OTHER)
-    arrays |= {sizes_key(space): s.bounds(space).diff() for space in spaces}
+            spaces += [space_of(table, name)] if table == OTHER else []
+            s.check_rows(name, value, space_of(table, name))
+    arrays |= {sizes_key(space): s.sizes(space) for space in spaces}
     kinds = {}
     for number, name in enumerate(s.relations):
         relation = s.relation(name)
@@ -81,19 +81,15 @@ def flatten(s: Table) -> Flat:
     return Flat(description | {"shared": s.shared_data}, arrays)
 
 
-def _offsets(name: str, sizes: Tensor, rows: int) -> Tensor:
-    if sizes.shape != (rows,):
-        raise ValueError(f"{name} must have {rows} rows, got shape {list(sizes.shape)}")
-    check_range(name, sizes, 2**31)
-    return offsets_of(sizes.long())
-
-
 def unflatten(kind: type[T], flat: Flat) -> T:
     """Checks everything, since the arrays may come from a file."""
     description = flat.description
     arrays = {NAMES_IN_VERSION_1.get(key, key): value for key, value in flat.arrays.items()}
     graphs = len(arrays[_SIZES[CELL]])
-    bounds = {key: _offsets(key, arrays[key], graphs) for key in arrays if is_sizes(key)}
+    keys: Any = [key for key in arrays if is_sizes(key)]
+    sizes = torch.stack([arrays[key] for key in keys])
+    check_range("the graphs' sizes", sizes, 2**31)
+    bounds = dict(zip(keys, torch.constant_pad_nd(sizes.cumsum(1), (1, 0)).unbind()))
     ptr, vertex_ptr = bounds.pop(_SIZES[CELL]), bounds.pop(_SIZES[VERTEX])
     traits = {name: description[name] for name in TRAITS if name in description}
     s = kind.blank(
@@ -107,7 +103,11 @@ def unflatten(kind: type[T], flat: Flat) -> T:
     )
     for name, (rows, values, keys) in FIELDS.items():
         if keys and keys[0] in arrays:
-            s.check_rows(keys[0], value := arrays[keys[0]], rows)
+            value = arrays[keys[0]]
+            if len(value) != int(s.space_bounds[EDGE][-1] if rows == EDGE else s.count(rows)):
+                raise ValueError(
+                    f"{keys[0]} has {len(value)} rows, which the sizes do not add up to"
+                )
             setattr(s, name, _rows(s, value, arrays[keys[1]], values) if values else value)
     if s.face_rows is not None:
         s.coface_rows = s.face_rows.transpose(s.num_entities)
@@ -132,7 +132,8 @@ def unflatten(kind: type[T], flat: Flat) -> T:
 
 
 def _rows(s: Table, sizes: Tensor, columns: Tensor, values: str) -> Rows:
-    rows = Rows(_offsets("the cells' sizes", sizes, s.num_entities), columns.int())
+    check_range("the cells' sizes", sizes, 2**31)
+    rows = Rows(offsets_of(sizes), columns.int())
     if rows.columns.shape != (int(rows.offsets[-1]),):
         raise ValueError("the cells' sizes do not add up")
     if values == VERTEX and len(s) > 1:
@@ -188,10 +189,7 @@ def join(tables: Sequence[Table]) -> Flat:
             is_index = key.endswith("_index") and "/" not in key
             parts = [part + start for part, start in zip(parts, starts)] if is_index else parts
             try:
-                joined[key] = torch.cat(
-                    [p.to(parts[0].device) for p in parts] if is_sizes(key) else parts,
-                    -1 if is_index else 0,
-                )
+                joined[key] = torch.cat(parts, dim=-1 if is_index else 0)
             except RuntimeError:
                 raise ValueError(
                     f"structures must agree in the shape and device of {key}"

@@ -4,9 +4,9 @@ Each entity is a node. The names follow PyG's rules for batching, so no subclass
 """
 
 import json
+from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,10 +23,23 @@ from relcore.structure.values import decoded, encoded
 T = TypeVar("T", bound=Table)
 DESCRIPTION = "relcore"
 IGNORED_CLASS = -100  # cross_entropy's ignore_index
-_SIZES = "relcore_sizes"  # in one tensor, since PyG's loader spends as long on each as on x
-_OWN = (DESCRIPTION, _SIZES, "edge_index", "edge_type", "edge_weight", "num_nodes", "batch", "ptr")
+# Several in one, since PyG's loader spends as long on each tensor as on x, and longer on an index.
+_SIZES, _SHAPES = "relcore_sizes", "relcore_cells"
+_SHAPE_COLUMNS = "cell_dim", "face_count", "cell_size"
+_OWN = {
+    DESCRIPTION,
+    _SIZES,
+    _SHAPES,
+    "edge_index",
+    "edge_type",
+    "edge_weight",
+    "num_nodes",
+    "batch",
+    "ptr",
+}
 _RENAMED = {
     "edge_ends": "input_edge_index",
+    "face_index": "cell_faces",
     "labels": "vertex_labels",
     **{f"{CELL}/edge_{word}": f"cell_{word}" for word in ("attr", "weight", "type")},
 }
@@ -36,14 +49,13 @@ _EDITED = (
 )
 
 
-def _name(key: str, is_shifted: bool, taken: dict[str, Any]) -> str:
+@cache
+def _usual_name(key: str, is_shifted: bool) -> str:
     table, _, name = key.partition("/")
     name = _RENAMED.get(key) or (f"input_{name}" if table == EDGE else name or key)
     if "/" in key and not is_shifted:  # PyG adds to whatever has these words in its name
         name = name.replace("index", "Index").replace("batch", "Batch")
-    while name in taken or name in _OWN or (name == "face" and not is_shifted):
-        name = f"{table}_{name}"
-    return name
+    return f"{table}_face" if name == "face" and not is_shifted else name
 
 
 def _on_entities(s: Table, key: str, values: Tensor) -> Tensor:
@@ -61,13 +73,10 @@ def _is_index(key: str, value: Any) -> bool:
     return key == "edge_ends" or (is_other and is_index(key.partition("/")[2], value))
 
 
-def _pairs(index: Tensor) -> Tensor:
-    return index if len(index) == 2 else index[:2] if len(index) > 2 else index.expand(2, -1)
-
-
 def _checksum(fields: dict[str, Any], tuples: list[str]) -> Tensor:
-    total = ops.tuple_checksum(fields["edge_index"], fields["edge_type"])
-    return sum((ops.tuple_checksum(fields[name], None) for name in tuples), total)
+    return ops.tuple_checksum(
+        [fields[name] for name in ("edge_index", *tuples)], fields["edge_type"]
+    )
 
 
 def to_data(s: Table) -> Any:
@@ -75,25 +84,29 @@ def to_data(s: Table) -> Any:
     from torch_geometric.data import Data
 
     description, arrays = flatten(s)
-    relations = {name: s.relation(name) for name in s.relations}
+    relations = [s.relation(name) for name in s.relations]
+    indices = [relation.index for relation in relations]
     fields: dict[str, Any] = {
-        f"{name}_index": r.index for name, r in relations.items() if r.arity != 2
+        f"{n}_index": i for n, i in zip(s.relations, indices) if i.shape[0] != 2
     }
-    tuples, counts = list(fields), [r.index.shape[1] for r in relations.values()]
-    pairs = [_pairs(r.index) for r in relations.values()] or [s.ptr.new_zeros(2, 0)]
-    fields["edge_index"] = torch.cat(pairs, dim=1).flip(0)  # PyG sends from row 0 to row 1
-    fields["edge_type"] = torch.from_numpy(np.arange(len(counts)).repeat(counts)).to(s.device)
-    if any(r.is_weighted for r in relations.values()):
-        fields["edge_weight"] = torch.cat([_weights(r) for r in relations.values()])
-    sizes = {key: arrays.pop(key).to(s.device) for key in list(arrays) if is_sizes(key)}
+    tuples = list(fields)
+    fields["edge_index"], fields["edge_type"] = ops.typed_edges(indices or [s.ptr.new_zeros(2, 0)])
+    if any(relation.is_weighted for relation in relations):
+        fields["edge_weight"] = torch.cat([*map(_weights, relations)])
+    sizes = {key: arrays.pop(key) for key in list(arrays) if is_sizes(key)}
     fields[_SIZES] = torch.stack([*sizes.values(), _checksum(fields, tuples)], dim=1)
+    if "face_count" in arrays:
+        fields[_SHAPES] = torch.stack([arrays.pop(key) for key in _SHAPE_COLUMNS], dim=1)
     names = {}
     for key, value in arrays.items():
-        names[key] = name = _name(key, is_shifted := _is_index(key, value), fields)
+        name = _usual_name(key, is_shifted := _is_index(key, value))
+        while name in fields or name in _OWN:
+            name = f"{key.partition('/')[0]}_{name}"
+        names[key] = name
         if not isinstance(value, Tensor):
             value = list(value[0] or ()) if key == "labels" else value[0]
         elif is_shifted:
-            value = value.movedim(0, -1)
+            value = (value.long() if key == "edge_ends" else value).movedim(0, -1)
         elif key.startswith(f"{VERTEX}/"):
             value = _on_entities(s, key, value)
         if value is not None:
@@ -131,13 +144,8 @@ def _description(store: dict[str, Any]) -> dict[str, Any]:
             }
     names = {key: name for each in found for key, name in each["names"].items()}
     # A graph of one entity cannot tell the levels apart, so the others decide.
-    for name in {key.partition("/")[2] for key in names if key.startswith((VERTEX, CELL))}:
-        if (
-            names.get(f"{GRAPH}/{name}")
-            == name
-            == (names.get(f"{VERTEX}/{name}") or names.get(f"{CELL}/{name}"))
-        ):
-            del names[f"{GRAPH}/{name}"]
+    finer = {name for key, name in names.items() if key.startswith((f"{VERTEX}/", f"{CELL}/"))}
+    names = {k: name for k, name in names.items() if name not in finer or k != f"{GRAPH}/{name}"}
     if len(set(names.values())) < len(names) or len({str(each.get("sizes")) for each in found}) > 1:
         raise ValueError(
             "these graphs disagree in what their attributes belong to; lift them with one "
@@ -159,7 +167,7 @@ def _entries(data: Any, name: str) -> list[Any]:
 def from_data(kind: type[T], data: Any) -> T:
     store = data._store._mapping
     description = _description(store)
-    *columns, checksums = store[_SIZES].T if "sizes" in description else [None]
+    *columns, checksums = store[_SIZES].unbind(1) if "sizes" in description else [None]
     arrays = dict(zip(description.get("sizes", ()), columns))
     per_vertex: dict[str, Tensor] = {}
     for key, name in description["names"].items():
@@ -178,6 +186,12 @@ def from_data(kind: type[T], data: Any) -> T:
                 "index", value, starts if len(starts) > 1 else None, offsets_of(sizes)
             )
         (per_vertex if key.startswith(f"{VERTEX}/") else arrays)[key] = value
+    if _SHAPES in store:
+        dim, counts, sizes = store[_SHAPES].unbind(1)
+        arrays |= zip(_SHAPE_COLUMNS, (dim.to(torch.int8), counts, sizes))
+        if len(ptr := offsets_of(arrays[sizes_key(CELL)])) > 2:
+            shifts = ptr[:-1].int().repeat_interleave(offsets_of(counts)[ptr].diff())
+            arrays["face_index"] = arrays["face_index"] + shifts
     s = unflatten(kind, Flat(description, arrays))
     _follow_edits(s, store, description, checksums)
     known = {*description["names"].values(), *_OWN, *(f"{name}_index" for name in s.relations)}
@@ -241,6 +255,6 @@ def _follow_edits(
         if own is None and not relation.is_weighted:
             continue
         if own is None or own.requires_grad or not bool((own == _weights(relation)).all()):
-            if not torch.equal(index[:, is_own].flip(0), _pairs(relation.index)):
+            if not torch.equal(index[:, is_own], ops.typed_edges([relation.index])[0]):
                 raise ValueError(_EDITED)
             s.relations[name] = Relation(relation.index, own).sized(s.num_entities)

@@ -96,7 +96,8 @@ class _Plan:
         if not isinstance(value, Tensor) and rows != GRAPH:
             raise TypeError(f"{name} must be a tensor; only graph_data holds lists")
         if name == "edge_ends" or (rows.startswith(OTHER) and is_index(name, value)):
-            value = value.contiguous()  # or the op would copy all of it for each batch
+            # An index lies transposed, and the op would copy all of it for each batch.
+            value = (value.int() if name == "edge_ends" else value).contiguous()
         return self._add(value, rows, values) if isinstance(value, Tensor) else value
 
 
@@ -135,10 +136,10 @@ def take_graphs(s: T, selection: Tensor) -> T:
     cut = ops.slice_graphs(arrays, plan.spans, plan.targets, plan.extents, selection)
     for i in tracked:
         cut[i] = plan.arrays[i][cut[i]]
-    totals = cut[-1][:2, -1].tolist()
+    totals = cut[-1].select(1, -1).tolist()
     return s.mapped(
         _Cut(map(cut.__getitem__, plan.visits), selection),
         num_entities=totals[0],
         num_vertices=totals[1],
-        space_bounds={space: cut[-1][row] for space, row in plan.kept.items()},
+        space_bounds={space: cut[-1].select(0, row) for space, row in plan.kept.items()},
     )

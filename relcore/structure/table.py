@@ -82,7 +82,7 @@ class Table(Caching):
     relations: dict[str, Relation]
     data_tables: dict[str, dict[str, Any]]
     shared_data: dict[str, Any]  # whatever was assigned that has no rows
-    space_bounds: dict[str, Tensor]  # of EDGE and OTHER's spaces; one graph needs none
+    space_bounds: dict[str, Tensor]  # of EDGE and OTHER's spaces; one graph's edges need none
 
     def _start(self, ptr: Tensor, num_entities: int, vertex_ptr: Tensor, num_vertices: int) -> None:
         self.__dict__.update(
@@ -172,8 +172,11 @@ class Table(Caching):
 
     def count(self, space: str) -> int:
         """How many rows the space has."""
-        known = {GRAPH: len(self), VERTEX: self.num_vertices, CELL: self.num_entities}
-        return known[space] if space in known else int(self.bounds(space)[-1])
+        if space in (CELL, VERTEX):
+            return self.num_entities if space == CELL else self.num_vertices
+        if space == EDGE:
+            return 0 if self.edge_ends is None else self.edge_ends.shape[0]
+        return self.ptr.shape[0] - 1 if space == GRAPH else int(self.space_bounds[space][-1])
 
     def bounds(self, space: str) -> Tensor:
         """Where each graph's rows start, on any device."""
@@ -181,22 +184,27 @@ class Table(Caching):
             return self.ptr if space == CELL else self.vertex_ptr
         if space == GRAPH:
             return torch.arange(len(self) + 1)
-        if space in self.space_bounds:
-            return self.space_bounds[space]
-        rows = self.edge_ends if space == EDGE else self.data_tables[OTHER][space.partition("/")[2]]
-        return torch.tensor([0] * len(self) + [0 if rows is None else len(rows)])
+        if space == EDGE and (self.edge_ends is None or EDGE not in self.space_bounds):
+            return torch.tensor([0] * len(self) + [self.count(EDGE)])
+        return self.space_bounds[space]
+
+    def sizes(self, space: str) -> Tensor:
+        """How many rows each graph has."""
+        if self.ptr.shape[0] == 2:
+            return self.ptr.new_full((1,), self.count(space))
+        return self.bounds(space).diff().to(self.device)
 
     def first_vertices(self, space: str) -> Tensor:
         """For each row of the space, the number of its graph's first vertex."""
-        return self.vertex_ptr[:-1].repeat_interleave(self.bounds(space).diff().to(self.device))
+        return self.vertex_ptr[:-1].repeat_interleave(self.sizes(space))
 
     def check_rows(self, name: str, value: Any, space: str) -> None:
-        shape = list(value.shape) if isinstance(value, Tensor) else [len(value)]
-        if shape[:1] != [count := self.count(space)]:
+        shape = value.shape if isinstance(value, Tensor) else (len(value),)
+        if not shape or shape[0] != self.count(space):
             what = {GRAPH: "graphs", VERTEX: "vertices", CELL: "entities", EDGE: "input edges"}
             raise ValueError(
-                f"{name} must have a row for each of {count} {what.get(space, 'items')}, got "
-                f"shape {shape}"
+                f"{name} must have a row for each of {self.count(space)} "
+                f"{what.get(space, 'items')}, got shape {list(shape)}"
             )
 
     def shallow_copy(self, **changes: Any) -> Self:

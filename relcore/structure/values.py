@@ -7,11 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_SCALARS = {str, int, float, bool, type(None)}
 _CONTAINERS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
 def encoded(name: str, value: Any) -> Any:
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _SCALARS:
         return value
     if isinstance(value, list):
         return [encoded(name, each) for each in value]
@@ -62,16 +63,15 @@ def restored_label(label: Any) -> Any:
     return tuple(map(restored_label, label)) if isinstance(label, list) else label
 
 
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if value is None or isinstance(value, str | int | float | np.generic):
+        return value.item() if isinstance(value, np.generic) else value
+    return getattr(value, "__qualname__", type(value).__qualname__)
+
+
 def described(step: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """A step of a recipe, with a name in place of each argument that JSON cannot hold."""
-
-    def plain(value: Any) -> Any:
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, list | tuple):
-            return [plain(each) for each in value]
-        if isinstance(value, np.generic):
-            return value.item()
-        return getattr(value, "__qualname__", type(value).__qualname__)
-
-    return {"step": step, **{name: plain(value) for name, value in arguments.items()}}
+    plain = {name: v if type(v) in _SCALARS else _plain(v) for name, v in arguments.items()}
+    return {"step": step, **plain}

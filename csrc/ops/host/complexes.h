@@ -95,22 +95,21 @@ struct GroupedCells {
     vertices.columns = call.keep(take_rows(call, given, {order, order + count}, offsets));
     vertices.offsets = offsets, dim = dims;
   }
-
-  int64_t graph_of(int64_t cell, int64_t graphs) const { return segment_of(first, graphs, cell); }
 };
 
 inline void check_cells(Call<Cpu>& call, const GroupedCells& cells, Span<const Offset> blocks) {
   call.for_each_in_segments(
       cells.first, blocks.size() - 1, cells.vertices.num_rows, [&](int64_t g, int64_t number) {
         const Span<const Id> cell = cells.vertices[number];
+        Offset last = blocks[g] - 1;
         bool rises = true;
-        for (int64_t i = 0; i < cell.size(); ++i) {
-          require<std::out_of_range>(cell[i] >= blocks[g] && cell[i] < blocks[g + 1],
-                                     "a cell of graph ", g, " names a vertex of another");
-          rises &= i == 0 || cell[i - 1] < cell[i];
-        }
+        for (const Id v : cell) rises &= std::exchange(last, v) < v;
+        if (rises & (last < blocks[g + 1]) & (cell.size() > 0)) return;
         require(cell.size() > 0 || cells.dim[number] == 1, "graph ", g, " has an empty cell");
-        if (rises) return;
+        for (const Id v : cell) {
+          require<std::out_of_range>(v >= blocks[g] && v < blocks[g + 1], "a cell of graph ", g,
+                                     " names a vertex of another");
+        }
         thread_local std::vector<Id> sorted;
         sorted.assign(cell.first, cell.last);
         std::ranges::sort(sorted);
@@ -119,6 +118,23 @@ inline void check_cells(Call<Cpu>& call, const GroupedCells& cells, Span<const O
                *twice - blocks[g], " twice");
         }
       });
+}
+
+inline void write_hyperedges(Call<Cpu>& call, const GroupedCells& cells, int64_t graphs,
+                             ComplexWriter out) {
+  const Rows members = cells.vertices;
+  call.for_each_in_segments(cells.first, graphs, members.num_rows, [=](int64_t g, int64_t cell) {
+    out.open_cell(g, cell, members.offsets[cell], members.offsets[cell], 1);
+  });
+  Offset* starts = call.temporary<Offset>(graphs + 1);
+  call.for_each(graphs + 1, [&](int64_t g) { starts[g] = members.offsets[cells.first[g]]; });
+  call.for_each_in_segments(
+      starts, graphs, members.num_slots,
+      [=](int64_t g, Offset slot) {
+        const Id v = out.vertices[out.starts[g + 1].vertices + slot] = members.columns[slot];
+        out.faces[slot] = out.vertex_entity(g, v);
+      },
+      1 << 14);
 }
 
 // The graph's vertices and edges, then the given cells. Cells of dimension 1 are hyperedges, and
@@ -165,9 +181,12 @@ inline Complex build_complex(Tensor offsets, Tensor neighbours, Tensor ptr, Tens
       feature_bytes, kCellAdvice);
 
   const ComplexWriter out = builder.writer;
+  if (high == 1) {
+    write_hyperedges(call, cells, graphs, out);
+    return builder.finish();
+  }
   call.for_each_with(count, grain, make, [&](int64_t cell, FaceFinder& faces) {
-    const Span<const Id> own = cells.vertices[cell];
-    const int64_t g = own.size() ? builder.graph_of[own[0]] : cells.graph_of(cell, graphs);
+    const int64_t g = builder.graph_of[cells.vertices[cell][0]];
     const ComplexWriter::Cell place =
         out.open_cell(g, cell, slots[cell], cells.vertices.offsets[cell], cells.dim[cell]);
     faces.find(static_cast<Id>(cell));

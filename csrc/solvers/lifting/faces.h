@@ -28,12 +28,12 @@ class FaceFinder {
 
   int64_t size() const { return std::ssize(vertices) + std::ssize(edges) + std::ssize(cells); }
 
+  // For a cell of dimension 2 or more.
   void find(Id cell) {
     vertices.clear(), edges.clear(), cells.clear();
     members = given_[cell];
     pacer_.step(members.size());
     const int dim = index_.dim[cell];
-    if (dim == 1) return vertices.assign(members.first, members.last);
     if (dim == 2 && (are_polygons_ || members.size() == 3) && find_sides()) return;
     require(dim > 2 || !are_polygons_, "a polygon needs three sides or more, each an edge");
     set_.assign(members.first, members.last);

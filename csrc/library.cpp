@@ -10,7 +10,10 @@
   "Tensor[] offsets, Tensor[] columns, Tensor?[] member_offsets, Tensor?[] member_columns"
 #define TERMS RELATIONS ", Tensor?[] weight, Tensor?[] row_scale, Tensor?[] column_scale"
 #define TUPLES "Tensor[] x, int[] positions, Tensor index, Tensor? weight"
-#define INPUTS "Tensor[] x, Tensor?[] affine, Tensor?[] reach, Tensor?[] epsilon, int[] flags"
+#define ATTENTION                                                                    \
+  "Tensor query, Tensor key, Tensor value, Tensor offsets, Tensor columns, Tensor? " \
+  "member_offsets, Tensor? member_columns, bool is_dot"
+#define PROGRAM "Tensor?[] tensors, int[] code, float[] numbers"
 #define CELLS "Tensor dim, Tensor cell_offsets, Tensor cell_vertices"
 #define TWO "(Tensor, Tensor)"
 #define THREE "(Tensor, Tensor, Tensor)"
@@ -63,15 +66,20 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("tuple_reduce_backward(Tensor? gradient, Tensor? extreme, " TUPLES
         ", Tensor? offsets, Tensor? order, int activation) -> Tensor");
 
-  // Dense layers
-  m.def("dense_stage(" INPUTS
-        ", Tensor? weight, Tensor? bias, Tensor? bias_scale, bool relu, Tensor? group_offsets, "
-        "Tensor? group_rows, Tensor(a!)[] norm, bool training, float momentum, float eps, "
-        "Tensor? copies=None) -> " TWO);
-  m.def("dense_stage_backward(Tensor gradient, Tensor raw, " INPUTS
-        ", Tensor? weight, Tensor? bias_scale, bool relu, "
-        "Tensor? group_offsets, Tensor? group_rows, Tensor[] norm, bool training, "
-        "Tensor? copies=None) -> Tensor[]");
+  m.def("scatter_rows(Tensor src, Tensor index, SymInt size, int reduce) -> " TWO);
+  m.def("scatter_rows_backward(Tensor gradient, Tensor src, Tensor out, Tensor index) -> Tensor");
+
+  // Attention
+  m.def("attention(" ATTENTION ") -> " TWO);
+  m.def(
+      "attention_backward(Tensor gradient, Tensor out, Tensor totals, Tensor back_offsets, Tensor "
+      "back_columns, " ATTENTION ") -> Tensor[]");
+
+  // The engine
+  m.def("run_program(" PROGRAM ", Tensor(a!)[] statistics) -> " TWO);
+  m.def("run_program_backward(Tensor gradient, Tensor out, Tensor workspace, " PROGRAM
+        ", int[] wanted) -> Tensor[]");
+  m.def("nonzero_rows(Tensor x, int most) -> Tensor[]");
 
   // Influence
   m.def("sparse_sum(" TERMS ", bool loops) -> " THREE);

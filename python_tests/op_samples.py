@@ -1,5 +1,7 @@
 """Valid arguments for every op."""
 
+from unittest import mock
+
 import networkx as nx
 import torch
 from samples import as_data
@@ -7,6 +9,19 @@ from samples import as_data
 import relcore
 
 ops = torch.ops.relcore
+
+
+def _program(layer, x, s):
+    """The arguments with which a layer calls run_program."""
+    seen = []
+
+    def note(tensors, *rest):
+        seen.append(([t if t is None else t.detach().clone() for t in tensors], *rest))
+        return ops.run_program(tensors, *rest)
+
+    with mock.patch.object(relcore._ops.ops, "run_program", note), torch.no_grad():
+        layer(x, s)
+    return seen[0]
 
 
 def op_samples(device="cpu"):
@@ -44,7 +59,19 @@ def op_samples(device="cpu"):
         integers(0, 3, 7, 12, 15, 18, 20),
         integers(0, 1, 2, 1, 3, 2, 4, 0, 1, 2, 3, 4, 2, 1, 0, 6, 7, 8, 8, 11).int(),
     )
+    heads = [numbers(n, 2, 9) for _ in range(3)]
+    attended = *heads, *incidence, True
+    src, keys = numbers(20, 3), index[0].long()
     samples = {
+        "attention": attended,
+        "attention_backward": (
+            numbers(n, 2, 9),
+            *ops.attention(*attended),
+            *incidence[:2],
+            *attended,
+        ),
+        "scatter_rows": (src, keys, 12, 3),
+        "scatter_rows_backward": (numbers(12, 3), src, ops.scatter_rows(src, keys, 12, 2)[0], keys),
         "tuple_checksum": ([index.long(), edges], index[0].long()),
         "typed_edges": ([index.long(), edges, edges[:1]],),
         "face_signs": (dim, *incidence[:2], cell_offsets, cell_vertices),
@@ -112,42 +139,23 @@ def op_samples(device="cpu"):
     def singles(*shape):
         return numbers(*shape, dtype=torch.float32)
 
-    inputs = (
-        [singles(9, 5), singles(9, 3)],
-        [singles(2, 4, 5), None],
-        [singles(9), None],
-        [None, singles(2)],
+    layer, s = relcore.nn.PublishedCINConv(3, 2), relcore.lift(edges, "clique")
+    pruned = s.with_relations(
+        {"upper": relcore.Relation(s.relation("upper").index), "boundary": s.relation("boundary")}
     )
-    groups = ops.group(torch.arange(9, dtype=torch.int32) % 2, 2)
+    programs = [
+        _program(each, singles(s.num_entities, 3), own)
+        for each, own in ((layer, pruned), (relcore.nn.CINConv(3, 2), s))
+    ]
+    out, workspace = ops.run_program(*programs[1])
+    wanted = [
+        slot for slot, t in enumerate(programs[1][0]) if t is not None and t.is_floating_point()
+    ]
     inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
     return samples | {
-        "dense_stage": (
-            *inputs,
-            [1, 2],
-            singles(2, 3, 5),
-            singles(2, 3),
-            singles(9),
-            True,
-            *groups,
-            [singles(2, 3) for _ in range(4)],
-            True,
-            0.1,
-            1e-5,
-            singles(9) + 1,
-        ),
-        "dense_stage_backward": (
-            singles(9, 3),
-            singles(9, 3),
-            *inputs,
-            [5, 6],
-            singles(2, 3, 5),
-            singles(9),
-            True,
-            *groups,
-            [singles(2, 4, 3), singles(2, 4, 3)],
-            True,
-            singles(9) + 1,
-        ),
+        "run_program": programs[0],
+        "run_program_backward": (singles(*out.shape), out, workspace, *programs[1][:3], wanted),
+        "nonzero_rows": (singles(5, 40).round(), 999),
         "rewire_gtr": (
             inverse,
             inverse @ inverse,

@@ -1,5 +1,6 @@
 """Inputs and small helpers that the tests share."""
 
+import inspect
 import random
 from collections import Counter
 
@@ -104,3 +105,12 @@ def write(tmp_path, text, name="edges.csv", encoding="utf-8"):
     with open_file(tmp_path / name, "wb") as file:
         file.write(text.encode(encoding))
     return tmp_path / name
+
+
+def build_layer(name, in_channels, out_channels, s, num_dims=1):
+    build, offered = (
+        relcore.nn.MODELS[name],
+        {"relations": s, "num_dims": num_dims, "depth": 1, "norm": "batch"},
+    )
+    takes = inspect.signature(build).parameters
+    return build(in_channels, out_channels, **{k: v for k, v in offered.items() if k in takes})

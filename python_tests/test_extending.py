@@ -28,7 +28,7 @@ def test_a_new_lift_method_and_layer_train(monkeypatch):
     def across(s, graph, budget, seed):
         return torch.stack([s.ptr[:-1], s.ptr[:-1] + 2])
 
-    def layer(a, b, relations, num_dims):
+    def layer(a, b):
         linear = torch.nn.Linear(a, b)
         return relcore.nn.RelationalConv({"rewired": lambda own, other: other}, linear)
 

@@ -4,11 +4,11 @@ import networkx as nx
 import pytest
 import torch
 from reference.messages import Layers, scatter
-from samples import as_data, mixed_graphs, random_structure
+from samples import as_data, build_layer, mixed_graphs, random_structure
 from torch import nn
 
 import relcore
-from relcore.nn import MODELS, BoundaryConv, RelationalConv
+from relcore.nn import BoundaryConv, RelationalConv
 
 EQUATIONS = [
     "sgc",
@@ -36,14 +36,10 @@ def structure(kind, device):
 
 
 def compare(name, s, widths, num_dims, dtype, training=True):
-    layer = (
-        MODELS[name](*widths, list(s.relations), num_dims=num_dims)
-        .to(s.device, dtype)
-        .train(training)
-    )
+    layer = build_layer(name, *widths, s, num_dims).to(s.device, dtype).train(training)
     with torch.no_grad():
         for key, tensor in layer.state_dict().items():
-            if any(part in key for part in ("epsilon", "norm_", "running_")):
+            if ("epsilon" in key or ".norm." in key) and tensor.is_floating_point():
                 tensor.add_(0.5 * torch.rand_like(tensor))
     wide = {key: tensor.double().clone() for key, tensor in layer.state_dict().items()}
     learnt = [wide[key].requires_grad_() for key, _ in layer.named_parameters()]
@@ -114,7 +110,7 @@ def test_second_derivatives_need_unfused():
 def test_lower_messages_flow_both_ways_between_rings(name, flows):
     s = relcore.lift(nx.ladder_graph(3), "ring")
     rings = (s.dim == 2).nonzero().view(-1)
-    layer = MODELS[name](4, 16, s, num_dims=1)
+    layer = build_layer(name, 4, 16, s)
     norms = relcore.sensitivity(layer, s, rings, torch.randn(s.num_entities, 4))[:, rings]
     assert [bool(norms[0, 1] > 0), bool(norms[1, 0] > 0)] == [flows, flows]
 

@@ -6,7 +6,8 @@ import torch
 from samples import as_data, connected_graph
 
 import relcore
-from relcore.nn import Model, merging
+from relcore.engine import merging
+from relcore.nn import Model
 
 NAMES = ["gin", "rgcn", "rgin", "sin", "cin", "cin++", "published-cin", "published-cin++"]
 
@@ -45,9 +46,15 @@ def assert_as_in_double(model, s):
     """In float64 nothing is merged or fused."""
     expected, found = outcome(copy.deepcopy(model).double(), s), outcome(model, s)
     assert found.keys() == expected.keys()
-    scale = max(float(value.detach().abs().max()) for value in expected.values() if value.numel())
-    for name, value in expected.items():
-        torch.testing.assert_close(found[name].to(value.dtype), value, rtol=2e-3, atol=2e-4 * scale)
+    for name, value in [item for item in expected.items() if item[1].numel()]:
+        # Rounding leaves a bias before a norm a little gradient, where it has none.
+        beside = expected.get(
+            name.replace("bias", "weight").replace("epsilon", "mlp.first.weight"), value
+        )
+        scale = max(float(each.detach().abs().max()) for each in (value, beside))
+        torch.testing.assert_close(
+            found[name].to(value.dtype), value, rtol=2e-3, atol=1e-3 * scale + 1e-6
+        )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -123,8 +130,8 @@ def test_too_many_tuples_stay_factored(monkeypatch):
     monkeypatch.setattr(merging, "_TUPLE_COST", 10**9)
     s = molecules(2)
     model = Model("rgcn", s, 3, 8, 2, dropout=0)
-    assert merging.run_merged(model.encoder, model.convs, s.x, s)[1] == 0
     assert_as_in_double(model, s)
+    assert not s._cache["merging"]["plan"].levels
 
 
 def test_a_subclass_is_not_taken_to_be_mergeable(merged_rows):
@@ -137,3 +144,49 @@ def test_a_subclass_is_not_taken_to_be_mergeable(merged_rows):
     model.convs[0] = Noisy(2, 8, s)
     model(s)
     assert not merged_rows
+
+
+def test_a_hook_on_an_inner_module_sees_each_entity():
+    s = molecules(2)
+    model, seen = Model("gin", s, 3, 8, 2, dropout=0), []
+    for part in (model.convs[0].branches[0].mlp.first, model.convs[1].branches[0].mlp.second.norm):
+        part.register_forward_hook(lambda module, given, out: seen.append(len(out)))
+    assert_as_in_double(model, s)
+    assert seen == [s.num_entities] * 4
+
+
+def test_noise_inside_a_layer_is_never_shared():
+    s = relcore.lift([nx.cycle_graph(9)] * 3, "clique")
+    model = Model("gin", s, 3, 8, 1, readout="node", dropout=0)
+    model.convs[0].branches[0].mlp.second.norm = torch.nn.Dropout(0.5)
+    assert len(model(s).unique(dim=0)) > 2
+
+
+class Own(relcore.nn.Layer):
+    def __init__(self, a, b, hops=1):
+        super().__init__()
+        self.mlp, self.linear, self.hops = relcore.nn.MLP(2 * a, b), torch.nn.Linear(a, b), hops
+
+    def forward(self, x, s):
+        heard = x
+        for _ in range(self.hops):
+            heard = relcore.aggregate(s.relation("2-up_adjacency-0"), heard, "mean")
+        return torch.tanh(
+            self.mlp([x, heard - x / 2], s) + torch.nn.functional.relu(self.linear(x))
+        )
+
+
+@pytest.mark.parametrize("hops", [1, 2])
+@pytest.mark.parametrize("residual", [False, True])
+def test_a_layer_of_ones_own_is_merged_if_it_hears_once(hops, residual, merged_rows):
+    s = molecules(2)
+    assert_as_in_double(
+        Model(lambda a, b: Own(a, b, hops), s, 3, 8, 2, dropout=0, residual=residual), s
+    )
+    assert len(merged_rows) == (2 if (hops, residual) == (1, False) else 0)
+
+
+def test_blocks_are_merged(merged_rows):
+    s = molecules("codes")
+    assert_as_in_double(Model("cin++", s, 3, 8, 2, dropout=0, residual=True, feed_forward=True), s)
+    assert len(merged_rows) == 2

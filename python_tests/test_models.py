@@ -1,3 +1,6 @@
+import copy
+from pathlib import Path
+
 import networkx as nx
 import pytest
 import torch
@@ -9,11 +12,16 @@ import relcore
 from relcore.nn import MODELS, Model
 
 NAMES = [name for name in MODELS if name != "kgnn"]
+DEAF = ["boundary", "scnn", "hgnn", "unigcnii", "allset", "edhnn"]  # to rewiring
+
+
+def rewired(name, s):
+    return s if name in DEAF else relcore.rewire(s, "fosr", 2)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_models_learn_and_reload(name, device):
-    s = relcore.rewire(relcore.lift(mixed_graphs(device), "ring"), "fosr", 2)
+    s = rewired(name, relcore.lift(mixed_graphs(device), "ring"))
     model = Model(name, s, 2, hidden=8, layers=2, dropout=0).to(device)
     optimizer = torch.optim.Adam(model.parameters(), 0.003)
     losses = []
@@ -28,9 +36,7 @@ def test_models_learn_and_reload(name, device):
     assert torch.equal(other.eval()(s), model.eval()(s))
 
 
-@pytest.mark.parametrize(
-    ("name", "kind"), [*((name, "ring") for name in NAMES if name != "boundary"), ("kgnn", "ksets")]
-)
+@pytest.mark.parametrize(("name", "kind"), [*((name, "ring") for name in NAMES), ("kgnn", "ksets")])
 def test_outputs_ignore_the_numbering(name, kind):
     graph = nx.wheel_graph(7)
     data, (other, numbers) = as_data(graph), shuffled(graph, 3)
@@ -86,7 +92,9 @@ def test_categories_are_embedded_before_pooling(name, device):
 @pytest.mark.parametrize("per_dimension", [False, True])
 def test_autocast(name, per_dimension, device):
     s = relcore.lift(mixed_graphs(device), "ring")
-    model = Model(name, s, 2, hidden=8, layers=2, per_dimension=per_dimension).to(device)
+    model = Model(
+        name, s, 2, hidden=8, layers=2, per_dimension=per_dimension and name not in DEAF[2:]
+    ).to(device)
     with torch.autocast(device.type, torch.bfloat16):
         model(s).float().sum().backward()
         out = model.eval()(s)
@@ -101,7 +109,7 @@ def test_autocast(name, per_dimension, device):
 def test_compiles_whole_with_changing_batches(name, device):
     torch.compiler.reset()
     graphs = [*mixed_graphs(device), as_data(nx.star_graph(30), device, y=torch.tensor([0]))]
-    s = relcore.rewire(relcore.lift(graphs, "ring"), "fosr", 2)
+    s = rewired(name, relcore.lift(graphs, "ring"))
     model = Model(name, s, 2, hidden=8, layers=1, dropout=0).to(device).double()
     compiled = torch.compile(model, fullgraph=True, backend="aot_eager")
     for batch in (s[[0, 3]], s[[1, 4, 5]]):
@@ -140,3 +148,162 @@ def test_bad_arguments():
         Model("gin", s, 2)(relcore.lift(mixed_graphs(channels=4), "clique"))
     with pytest.raises(TypeError, match="Structure"):
         Model("gin", mixed_graphs()[0], 2)
+
+
+def test_weights_of_layout_1_give_the_same_outputs():
+    stored = torch.load(Path(__file__).parent / "fixtures" / "weights1.pt", weights_only=True)
+    graphs = [
+        as_data(nx.convert_node_labels_to_integers(g), channels=0)
+        for g in (nx.wheel_graph(6), nx.ladder_graph(3), nx.path_graph(4))
+    ]
+    for data in graphs:
+        data.x, data.edge_attr = (
+            torch.arange(data.num_nodes)[:, None] % 3,
+            torch.arange(data.num_edges) % 2,
+        )
+    assert len(stored) == 14
+    for (name, per_dimension), (weights, out, states) in stored.items():
+        s = relcore.lift(graphs, "ksets" if name == "kgnn" else "ring")
+        model = Model(name, s, 2, hidden=3, layers=1, per_dimension=per_dimension).eval()
+        model.load_state_dict(weights)
+        if name == "boundary":  # its layers are the same; its inputs depended on the numbering
+            model.encoder.cells, model.head.is_odd = "pooled", False
+        torch.testing.assert_close([model(s), model.propagate(model.encoder(s), s)], [out, states])
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("norm", ["batch", "layer", None])
+def test_blocks_and_norms(name, norm):
+    graph = nx.wheel_graph(7)
+    data, (other, numbers) = as_data(graph), shuffled(graph, 3)
+    moved = as_data(other)
+    moved.x[numbers] = data.x
+    s = relcore.lift([data, moved], "ring")
+    model = Model(name, s, 3, 8, 2, dropout=0, norm=norm, residual=True, feed_forward=True)
+    kinds = {type(module) for module in model.modules()}
+    assert (torch.nn.BatchNorm1d in kinds) == (norm == "batch" and name not in DEAF[:2])
+    assert (torch.nn.LayerNorm in kinds) == (norm == "layer" or name == "allset")
+    out, expected = model(s), copy.deepcopy(model).double()(s)
+    torch.testing.assert_close(expected[0], expected[1], atol=1e-5, rtol=1e-5)
+    torch.testing.assert_close(out.double(), expected, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("kind", ["none", "clique"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_every_parameter_gets_a_gradient_and_can_be_reset(name, kind, dtype):
+    if kind == "none" and name in DEAF:
+        with pytest.raises(ValueError, match="hypergraph"):
+            Model(name, relcore.lift(mixed_graphs(), kind), 2)
+        return
+    s = relcore.lift(mixed_graphs(), kind)
+    model = Model(name, s, 2, hidden=8, layers=2).to(dtype)
+    model(s).sum().backward()
+    assert [key for key, p in model.named_parameters() if p.grad is None] == []
+    for tensor in model.state_dict().values():
+        tensor.fill_(77)
+    model.reset_parameters()
+    assert [key for key, t in model.state_dict().items() if (t == 77).any()] == []
+
+
+@pytest.mark.parametrize("name", ["rgcn", "cin", "attention", "boundary", "hgnn"])
+def test_a_model_refuses_what_it_would_ignore(name):
+    s = relcore.lift(mixed_graphs(), "ring")
+    model = Model(name, s, 2, hidden=8)
+    with pytest.raises(ValueError, match="ignore the relation 'rewired'"):
+        model(relcore.rewire(s))
+    for other in ({"kind": "clique"}, {"kind": "ring", "max_size": 4}):
+        with pytest.raises(ValueError, match="built on the lift"):
+            model(relcore.lift(mixed_graphs(), **other))
+    s.edge_attr = s.x
+    with pytest.raises(ValueError, match="without edge features"):
+        model(s)
+
+
+def test_layers_refuse_what_they_would_ignore():
+    s = relcore.lift(mixed_graphs(), "ring")
+    after = relcore.rewire(s)
+    for layer in (relcore.nn.CINConv(3, 4), relcore.nn.RGINConv(3, 4, s)):
+        with pytest.raises(ValueError, match="ignore the relation 'rewired'"):
+            layer(s.x, after)
+    chosen, gin = relcore.nn.RGINConv(3, 4, ["upper"]).eval(), Model("gin", s, 2).eval()
+    assert torch.equal(chosen(s.x, after), chosen(s.x, s))
+    assert not torch.equal(gin(after), gin(s))
+
+
+@pytest.mark.parametrize("kind", ["ring", "ksets"])
+def test_a_category_never_trained_on_adds_nothing(kind):
+    s = relcore.lift([molecule([0, 0, code], [0, 0, 0]) for code in (3, 1, 2, 9)], kind)
+    model = Model("rgcn", s[[0, 1]], 2, hidden=8)
+    model(s[0]).sum().backward()
+    out = model.eval()(s)
+    torch.testing.assert_close(out[1:], out[3].expand(3, 2))
+    assert not torch.allclose(out[0], out[3])
+
+
+def test_edits_reach_the_model_or_nothing():
+    data = as_data(nx.path_graph(40), channels=0, x=torch.eye(40, 300))
+    index = data.edge_index.clone()
+    s = relcore.lift(data, "none").with_relations({"r": relcore.Relation(index)})
+    model = Model("rgcn", s, 2, readout="node").eval()
+    before = model(s)
+    index.zero_(), s.relations["r"].index.zero_()
+    assert torch.equal(s.relations["r"].index, data.edge_index)
+    assert torch.equal(model(s), before)
+    s.x.numpy()[3, 7] = 50
+    torch.testing.assert_close(
+        model(s).double(), copy.deepcopy(model).double()(s), atol=1e-5, rtol=1e-4
+    )
+    assert not torch.allclose(model(s), before)
+
+
+@pytest.mark.parametrize("name", ["gin", "published-cin"])
+def test_torchs_tools_find_every_norm(name):
+    s = relcore.lift(mixed_graphs(), "ring")
+    model, batches = Model(name, s, 2, hidden=8, layers=1), [s[[0, 3]], s[[4, 0, 1]]]
+    wide = copy.deepcopy(model).double()
+    for each in (model, wide):
+        torch.optim.swa_utils.update_bn(batches, each)
+    norms = [module for module in model.modules() if isinstance(module, torch.nn.BatchNorm1d)]
+    assert {int(norm.num_batches_tracked) for norm in norms} == {2}
+    torch.testing.assert_close(
+        model.state_dict(), wide.state_dict(), check_dtype=False, atol=1e-4, rtol=1e-4
+    )
+    expected = model.eval()(s)
+    synced = torch.nn.SyncBatchNorm.convert_sync_batchnorm(model)
+    assert sum(isinstance(module, torch.nn.SyncBatchNorm) for module in synced.modules()) == len(
+        norms
+    )
+    torch.testing.assert_close(synced(s), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_gcn_starts_as_glorot():
+    weight = relcore.nn.GCNConv(64, 64).dense.weight
+    assert 0.95 * (6 / 128) ** 0.5 < weight.abs().max() <= (6 / 128) ** 0.5
+
+
+@pytest.mark.parametrize("kind", ["none", "clique"])
+def test_the_edge_readout_is_on_the_users_edges(kind):
+    data = as_data(nx.wheel_graph(5))
+    s, edges = relcore.lift([data, data], kind), data.edge_index
+    model = Model("gin", s, 2, hidden=8, readout="edge").eval()
+    data.edge_index = torch.cat([edges.flip(0), edges], dim=1).flip(1)
+    torch.testing.assert_close(model(relcore.lift(data, kind)), model(s).flip(0))
+
+
+@pytest.mark.parametrize("name", ["boundary", "scnn"])
+def test_predicted_flows_follow_any_numbering(name):
+    graph = nx.wheel_graph(6)
+    edges, flow, numbers = (
+        as_data(graph).edge_index,
+        torch.randn(10),
+        torch.tensor(shuffled(graph, 1)[1]),
+    )
+    graphs = [
+        Data(edge_index=index, edge_attr=sign * flow, y=flow, num_nodes=6)
+        for index, sign in ((edges, 1), (numbers[edges], 1), (edges.flip(0), -1))
+    ]
+    s = relcore.lift(graphs, "ring", flows=["edge_attr", "y"])
+    first, second, third = Model(name, s, 1, 8, 2, readout="edge").double().eval()(s).split(10)
+    assert first.abs().min() > 0
+    torch.testing.assert_close([second, third], [first, -first])

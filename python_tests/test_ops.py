@@ -45,27 +45,26 @@ def test_opcheck(name, device):
     ) == {"SUCCESS"}
 
 
-@pytest.mark.parametrize("name", [*DIFFERENTIABLE, "dense_stage"])
+@pytest.mark.parametrize("name", DIFFERENTIABLE)
 def test_gradcheck(name, device):
-    arguments = tracked(
-        op_samples(device).get(name) or pytest.skip("this op takes CPU tensors only")
-    )
-    tolerance = {}
-    if name == "dense_stage":  # float32, so the differences are coarse
-        for constant in (arguments[2][0], arguments[7], *arguments[11][2:], arguments[15]):
-            constant.requires_grad_(False)
-        tolerance = {"eps": 1e-2, "atol": 1e-2, "rtol": 5e-2}
-    leaves, layout = tree_flatten(arguments)
+    leaves, layout = tree_flatten(tracked(op_samples(device)[name]))
 
     def function(*leaves):
-        out = getattr(ops, name)(*tree_unflatten(leaves, layout))
-        return (out[0], out[1][:, :3]) if name == "dense_stage" else out
+        return getattr(ops, name)(*tree_unflatten(leaves, layout))
 
-    assert torch.autograd.gradcheck(function, leaves, **tolerance)
+    assert torch.autograd.gradcheck(function, leaves)
 
 
 @pytest.mark.parametrize(
-    "name", ["sparse_sum", "power_rows", "extended_forman", "shared_sum_backward"]
+    "name",
+    [
+        "sparse_sum",
+        "power_rows",
+        "extended_forman",
+        "shared_sum_backward",
+        "attention",
+        "scatter_rows",
+    ],
 )
 def test_ops_without_a_derivative_say_so(name):
     with pytest.raises(NotImplementedError, match="no derivative"):

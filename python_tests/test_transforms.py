@@ -180,7 +180,7 @@ def test_attributes_added_after_the_lift_are_kept():
     for graphs in (added, list(map(Rewire("fosr", 1), added))):
         s = relcore.from_pyg(Batch.from_data_list(graphs))
         assert torch.equal(s.cell_data["pe"], torch.cat([data.pe for data in added]))
-        assert (s.word, len(s.test_mask)) == (["w"] * 5, s.num_vertices)
+        assert (s.word, s.test_mask.sum()) == (["w"] * 5, s.num_entities)
         assert s[3].pairs_index.tolist() == [[0] * 50] * 2
 
 
@@ -190,3 +190,20 @@ def test_what_an_earlier_release_stored_as_pre_transform_opens():
     assert (s.cells()[3:7], s.y.tolist()) == ([(0, 1), (0, 2), (1, 2), (0, 1, 2)], [0, 1])
     assert (s.edge_attr[3:7, 0].tolist(), s.smiles) == ([1, 3, 2, 0], ["C1CC1", "CCC"])
     assert (s.train_mask.tolist(), len(s.relations["rewired"])) == ([True, False, True] * 2, 4)
+
+
+def test_nothing_added_after_the_lift_displaces_anything():
+    data = Lift()(as_data(nx.path_graph(4), edge_attr=torch.ones(3), y=torch.arange(4)))
+    data.edge_attr, data.y = torch.rand(data.num_edges), torch.arange(7)
+    s = relcore.from_pyg(data)
+    assert (s.edge_attr.sum(), s.cell_data["y"].tolist()) == (3, list(range(7)))
+    with pytest.raises(ValueError, match="could not follow"):
+        Rewire()(data)
+
+
+def test_lists_follow_a_plain_graphs_edges():
+    data = as_data(nx.complete_graph(4))
+    data.kind = [str(edge) for edge in data.edge_index.T.tolist()]
+    out = Prune(1)(data)
+    assert out.kind == [str(edge) for edge in out.edge_index.T.tolist()]
+    assert Rewire("fosr", 1)(out).kind == [*out.kind, None, None]

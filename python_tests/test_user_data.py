@@ -305,7 +305,9 @@ def test_lightning_logs_by_the_number_of_graphs():
         def validation_step(self, batch):
             self.log("mean", batch.y.mean())
 
-    trainer = lightning.Trainer(accelerator="cpu", logger=False, enable_progress_bar=False)
+    trainer = lightning.Trainer(
+        accelerator="cpu", precision="64-true", logger=False, enable_progress_bar=False
+    )
     for loader in (relcore.Loader(s, 3), DataLoader(s, 3)):
         assert trainer.validate(Module(), loader, verbose=False) == [{"mean": 2}]
 
@@ -325,3 +327,37 @@ def test_a_data_sets_own_split_goes_through_the_lift():
     dataset = Packed(mixed_graphs())
     dataset.train_idx, dataset.test_idx = [0, 1, 2], torch.tensor([4])
     assert relcore.lift(dataset).test_mask.tolist() == [False] * 4 + [True]
+
+
+def test_an_edge_tensor_has_one_value():
+    s = relcore.lift(as_data(nx.path_graph(3), edge_weight=torch.ones(2)))
+    with pytest.raises(ValueError, match="each entity"):
+        s.edge_weight = torch.zeros(2)
+    s.edge_weight = 10 * s.edge_weight
+    assert (s.on_edges("edge_weight").tolist(), s.edge_data) == ([10, 10], {})
+
+
+def test_lists_with_rows_never_stay_behind():
+    s = relcore.lift([nx.path_graph(3), nx.path_graph(4)])
+    s.charge, s.name = list(range(7)), np.array(["a", "b"])
+    assert (s[1].charge.tolist(), s[1].name) == ([3, 4, 5, 6], ["b"])
+    with pytest.raises(ValueError, match="each graph"):
+        s.node_names = list("abcdefg")
+
+
+def test_pairs_keep_their_labels():
+    s = relcore.lift([nx.path_graph(3)] * 2)
+    s.edge_label, s.edge_label_index = torch.tensor([1, 0]), torch.tensor([[0, 0], [2, 1]])
+    assert (s[0].edge_label.tolist(), s[1].edge_label.tolist()) == ([1, 0], [])
+    data = as_data(
+        nx.path_graph(3),
+        edge_label_index=torch.tensor([[0, 0], [2, 1]]),
+        edge_label_time=torch.arange(2),
+    )
+    assert relcore.lift(data).edge_label_time.tolist() == [0, 1]
+
+
+def test_names_and_flows_outrank_sizes():
+    triangle = as_data(nx.cycle_graph(3), current=torch.ones(3))
+    assert relcore.lift(triangle, flows=["current"]).current.tolist() == [0, 0, 0, 1, 1, 1, 0]
+    assert not relcore.lift(as_data(nx.path_graph(3), edge_size=torch.ones(3))).vertex_data

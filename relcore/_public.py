@@ -2,9 +2,9 @@
 
 from relcore import nn
 from relcore._ops import build_info
-from relcore.aggregation import aggregate
 from relcore.curvature import curvature, spectral_gap, weighted_curvature
 from relcore.errors import SizeLimitError
+from relcore.functional import aggregate, attention, scatter, softmax
 from relcore.influence import influence, lipschitz_constants, sensitivity
 from relcore.lifting import (
     colour_refinement,
@@ -27,6 +27,7 @@ __all__ = [
     "SizeLimitError",
     "Structure",
     "aggregate",
+    "attention",
     "build_info",
     "colour_refinement",
     "curvature",
@@ -43,7 +44,9 @@ __all__ = [
     "pack",
     "prune",
     "rewire",
+    "scatter",
     "sensitivity",
+    "softmax",
     "spectral_gap",
     "weighted_curvature",
 ]

@@ -76,7 +76,7 @@ class Settings:
         TRAIN,
         "rgin",
         "sgc, gcn, gin, rgcn, rgin, sin, cin, cin++, published-cin, published-cin++, "
-        "boundary or kgnn",
+        "boundary, kgnn, scnn, attention, hgnn, unigcnii, allset or edhnn",
     )
     layers: int = _setting(TRAIN, 4, "message-passing layers", 0)
     hidden: int = _setting(TRAIN, 64, "their width", 1)

@@ -1,17 +1,19 @@
 """PyG transforms. Their output is a plain `Data`, which PyG's own `DataLoader` batches."""
 
 import copy
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.transforms import BaseTransform
 
 from relcore.errors import check_choice, check_integer
-from relcore.graphs import EdgeLists
-from relcore.graphs.edge_lists import is_essential
-from relcore.graphs.levels import LevelMemory
+from relcore.graphs import EdgeLists, is_pyg_data
+from relcore.graphs.edge_lists import EDGE, is_essential
+from relcore.graphs.levels import LevelMemory, named_level
 from relcore.graphs.pyg import from_data
 from relcore.lifting import LIFTS, check_options, from_pyg, is_lifted, lift
 from relcore.lifting.features import nothing
@@ -26,6 +28,8 @@ class _Transform(BaseTransform):
         self._levels = LevelMemory()
 
     def __call__(self, data: Any) -> Any:
+        if not is_pyg_data(data):
+            raise TypeError(f"a transform takes PyG data, got {type(data).__name__}")
         return self.forward(data)  # the base class's copy is needless: the input is only read
 
     def __repr__(self) -> str:
@@ -70,6 +74,20 @@ class _Editing(_Transform):
 
     def forward(self, data: Any) -> Any:
         if is_lifted(data):
+            for key, value in data._store._mapping.items():
+                is_added = key.startswith("edge_") and key not in (
+                    "edge_index",
+                    "edge_type",
+                    "edge_weight",
+                )
+                if (
+                    is_added
+                    and isinstance(value, Tensor)
+                    and data.num_nodes != len(value) == data.num_edges
+                ):
+                    raise ValueError(
+                        f"{key} could not follow the edges; set it after this transform"
+                    )
             return _exported(self._edit(from_pyg(data)), data)
         if isinstance(data, Batch):
             return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
@@ -83,6 +101,18 @@ class _Editing(_Transform):
             given.edge_data["edge_type"] = torch.zeros_like(given.edge_index[0])
         self._with_edges(store, given, before, self._edit(before))
         return out
+
+
+def _lists_on_edges(store: dict[str, Any], given: EdgeLists) -> list[str]:
+    """Such as the text that PyG's from_networkx leaves, with an entry for each edge."""
+    count = given.edge_index.shape[1]
+    return [
+        key
+        for key, values in given.graph_data.items()
+        if isinstance(values, list) and isinstance(store[key], list | tuple | np.ndarray)
+        if len(store[key]) == count
+        and named_level(key) in ((EDGE,) if count == given.num_vertices else (EDGE, None))
+    ]
 
 
 def _keys(index: Any, s: Structure) -> Any:
@@ -142,6 +172,7 @@ class Rewire(_Editing):
             out[name] = torch.cat(
                 [values, values.new_full((new.shape[1], *values.shape[1:]), fill)]
             )
+        out |= {key: [*out[key], *[None] * new.shape[1]] for key in _lists_on_edges(out, given)}
         out["edge_index"] = torch.cat([given.edge_index, new.flip(0)], dim=1)
 
 
@@ -163,4 +194,5 @@ class Prune(_Editing):
         is_kept = np.isin(_keys(ends, after), left) | (ends[0] == ends[1])
         kept = torch.from_numpy(is_kept.nonzero()[0]).to(index.device)
         out |= {name: values.index_select(0, kept) for name, values in given.edge_data.items()}
+        out |= {key: [*compress(out[key], is_kept)] for key in _lists_on_edges(out, given)}
         out |= {"edge_index": index.index_select(1, kept), WAS_PRUNED: True}

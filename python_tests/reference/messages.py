@@ -49,7 +49,7 @@ class Layers:
             own = {
                 k.removeprefix(f"{name}."): v[d]
                 for k, v in self.p.items()
-                if k.startswith(f"{name}.")
+                if k in (f"{name}.weight", f"{name}.bias")
             }
             out[dim == d] = f(x[dim == d], own.get)
         return out
@@ -65,9 +65,16 @@ class Layers:
             mean, variance = p("running_mean"), p("running_var")
             if self.training and len(rows) > 1:
                 mean, variance = rows.mean(0), rows.var(0, correction=0)
-            return (rows - mean) / (variance + 1e-5).sqrt() * p("norm_weight") + p("norm_bias")
+            return (rows - mean) / (variance + 1e-5).sqrt() * p("weight") + p("bias")
 
-        return self.by_dimension(name, f, x, self.dim)
+        if f"{name}.norm.weight" in self.p:
+            return f(x, lambda key: self.p[f"{name}.norm.{key}"])
+        out = torch.zeros_like(x)
+        for d in self.dim.unique().tolist():
+            out[self.dim == d] = f(
+                x[self.dim == d], lambda key, d=d: self.p[f"{name}.norm.{d}.{key}"]
+            )
+        return out
 
     def mlp(self, name, x):
         for stage in (f"{name}.first", f"{name}.second"):

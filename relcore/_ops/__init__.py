@@ -2,7 +2,7 @@
 
 from relcore._ops import fakes, gradients  # noqa: F401  (importing them registers them)
 from relcore._ops.calls import admit, ops
-from relcore._ops.linear import Summand, linear_sum, linear_sums
+from relcore._ops.linear import Summand, linear_sum, linear_sums, sum_type
 from relcore._ops.native import build_info
 from relcore._ops.progress import progress
 from relcore._ops.rows import Rows, Term, offsets_of, sum_terms
@@ -19,4 +19,5 @@ __all__ = [
     "ops",
     "progress",
     "sum_terms",
+    "sum_type",
 ]

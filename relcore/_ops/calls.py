@@ -16,7 +16,8 @@ PORTABLE_OPS = [
     "list_pairs", "slice_graphs", "lift_triangles", "linear_sum", "shared_sum",
     "shared_sum_backward", "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows",
     "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
-    "select_entries", "typed_edges",
+    "select_entries", "typed_edges", "attention", "attention_backward", "scatter_rows",
+    "scatter_rows_backward",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
@@ -24,13 +25,33 @@ HOST_OPS = [
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex",
 ]  # fmt: skip
-CPU_ONLY_OPS = ["dense_stage", "dense_stage_backward", "rewire_gtr"]
+CPU_ONLY_OPS = ["run_program", "run_program_backward", "nonzero_rows", "rewire_gtr"]
+
+WITHOUT_DERIVATIVE = [
+    "attention", "attention_backward", "scatter_rows", "scatter_rows_backward", "run_program",
+    "run_program_backward", "nonzero_rows", "sparse_sum",
+]  # fmt: skip
 
 library = torch.library.Library("relcore", "IMPL")
 
 
+def _below_autograd(op: Any) -> Callable[..., Any]:
+    """The package supplies these gradients itself, so it skips the kernel that refuses them."""
+
+    def call(*arguments: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            return op(*arguments)
+        with torch._C._AutoDispatchBelowAutograd():
+            return op(*arguments)
+
+    return call
+
+
 def _with_our_errors(name: str) -> Callable[..., Any]:
     op = getattr(torch.ops.relcore, name).default
+
+    if name in WITHOUT_DERIVATIVE:
+        op = _below_autograd(op)
 
     def call(*arguments: Any) -> Any:
         try:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from relcore._ops.calls import library
-from relcore._ops.dense import NEEDS_GRADIENT
 
 I8, I32, I64, F32, F64 = torch.int8, torch.int32, torch.int64, torch.float32, torch.float64
 
@@ -48,9 +47,9 @@ def _colour_tuples(colours: Tensor, firsts: Tensor, *relations: Any) -> Any:
     return out
 
 
-def _sparse(like: Tensor, rows: int) -> Any:
+def _sparse(like: Tensor, rows: int, dtype: torch.dtype = F64) -> Any:
     entries = _unknown()
-    return _new(like, (I64, rows + 1), (I32, entries), (F64, entries))
+    return _new(like, (I64, rows + 1), (I32, entries), (dtype, entries))
 
 
 def _curvature(offsets: Tensor, neighbours: Tensor, *_: Any) -> Any:
@@ -97,23 +96,18 @@ def _tuple_backward(
     return x[0].new_empty(index.shape[1:]) if rest[1] is None else _reduced(x, rest[1])
 
 
-def _dense(x: list[Tensor], *rest: Any) -> Any:
-    weight, offsets, norm = rest[4], rest[8], rest[10]
-    width = x[0].shape[1] if weight is None else weight.shape[-2]
-    groups = 0 if not norm else 1 if offsets is None else offsets.shape[0] - 1
-    return _new(x[0], (F32, x[0].shape[0], width), (F32, groups, 4, width))
+def _attention(query: Tensor, key: Tensor, value: Tensor, *_: Any) -> Any:
+    dtype, shape = F64 if value.dtype == F64 else F32, (query.shape[0], value.shape[1])
+    return _new(value, (dtype, *shape, value.shape[2]), (dtype, *shape, 2))
 
 
-def _dense_backward(gradient: Tensor, raw: Tensor, x: Any, affine: Any, _: Any, *rest: Any) -> Any:
-    epsilon, flags, weight, offsets, norm = rest[0], rest[1], rest[2], rest[5], rest[7]
-    groups = () if offsets is None else (offsets.shape[0] - 1,)
-    shapes = [] if weight is None else [weight.shape]
-    shapes += [(*groups, raw.shape[1])] * (3 if norm else 1)
-    for k in (k for k, flag in enumerate(flags) if flag & NEEDS_GRADIENT):
-        shapes.append(x[k].shape)
-        shapes += [] if affine[k] is None else [(*(groups or (1,)), 4, x[k].shape[1])]
-        shapes += [] if epsilon[k] is None else [groups or (1,)]
-    return [raw.new_empty(shape, dtype=F32) for shape in shapes]
+def _attention_backward(gradient: Tensor, out: Tensor, *rest: Any) -> Any:
+    dtype = F64 if rest[5].dtype == F64 else F32
+    return [out.new_empty(each.shape, dtype=dtype) for each in rest[3:6]]
+
+
+def _program_backward(gradient: Tensor, out: Any, workspace: Any, tensors: Any, *rest: Any) -> Any:
+    return [gradient.new_empty(tensors[slot].shape, dtype=F32) for slot in rest[-1]]
 
 
 _FAKES: dict[str, Callable[..., Any]] = {
@@ -143,8 +137,13 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "shared_sum_backward": _shared_backward,
     "tuple_reduce": lambda x, positions, index, weight, offsets, *_: _reduced(x, offsets),
     "tuple_reduce_backward": _tuple_backward,
-    "dense_stage": _dense,
-    "dense_stage_backward": _dense_backward,
+    "attention": _attention,
+    "attention_backward": _attention_backward,
+    "scatter_rows": lambda src, index, n, _: _new(src, (src.dtype, n, src.shape[1]), (I64, n)),
+    "scatter_rows_backward": lambda gradient, src, *_: src.new_empty(src.shape),
+    "run_program": lambda tensors, code, *_: _new(tensors[0], (F32, *code[:2]), (F32, _unknown())),
+    "run_program_backward": _program_backward,
+    "nonzero_rows": lambda x, most: [*_sparse(x, x.shape[0], F32)],
     "sparse_sum": lambda offsets, *_: _sparse(offsets[0], offsets[0].shape[0] - 1),
     "power_rows": lambda offsets, columns, values, rows, t: _sparse(offsets, rows.shape[0]),
     "power_entries": lambda offsets, *rest: _new(offsets, (F64, rest[-2].shape[0])),

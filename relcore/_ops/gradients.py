@@ -14,8 +14,7 @@ from torch.utils._pytree import tree_leaves
 
 from relcore._ops import nonlinear
 from relcore._ops.autograd import refuse_functorch
-from relcore._ops.calls import library, ops
-from relcore._ops.dense import DenseStage, StageSettings
+from relcore._ops.calls import WITHOUT_DERIVATIVE, library, ops
 from relcore._ops.linear import Summand, linear_sum
 from relcore._ops.rows import Rows, Term
 
@@ -48,18 +47,6 @@ def _tuple_reduce(
     return nonlinear.tuple_reduce(x, positions, index, weight, groupings, *rest[2:])
 
 
-def _dense_stage(x: Any, affine: Any, reach: Any, epsilon: Any, flags: Any, *rest: Any) -> Any:
-    weight, bias, bias_scale, relu, offsets, rows, norm, *norm_settings = rest
-    if any(t is not None and t.requires_grad for t in (bias_scale, *reach, *norm_settings[3:])):
-        raise NotImplementedError("dense_stage has no gradient for bias_scale, reach or copies")
-    settings = StageSettings(
-        flags, reach, bias_scale, relu, offsets, rows, norm[2:], *norm_settings
-    )
-    return DenseStage.apply(
-        settings, weight, bias, *(norm[:2] or [None] * 2), *x, *affine, *epsilon
-    )
-
-
 def _register(name: str, differentiable: Callable[..., Any] | None) -> None:
     op = getattr(torch.ops.relcore, name).default
 
@@ -84,12 +71,10 @@ def _register(name: str, differentiable: Callable[..., Any] | None) -> None:
 _register("linear_sum", _linear_sum)
 _register("shared_sum", _shared_sum)
 _register("tuple_reduce", _tuple_reduce)
-_register("dense_stage", _dense_stage)
 for _name in (
     "shared_sum_backward",
     "tuple_reduce_backward",
-    "dense_stage_backward",
-    "sparse_sum",
+    *WITHOUT_DERIVATIVE,
     "power_rows",
     "power_entries",
     "extended_forman",

@@ -14,6 +14,11 @@ from relcore._ops.rows import Rows, Term, term_lists
 _MAX_TERMS = 8  # of one kernel
 
 
+def sum_type(x: Tensor) -> torch.dtype:
+    """The type in which the kernels sum `x`."""
+    return torch.float64 if x.dtype == torch.float64 else torch.float32
+
+
 class Summand(NamedTuple):
     """term · x, plus (1 + ε) x if there is an ε."""
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from relcore._ops.autograd import below_autograd
 from relcore._ops.calls import ops
 
 
@@ -96,5 +95,5 @@ def term_lists(terms: Sequence[Term]) -> list[Any]:
 
 def sum_terms(terms: Sequence[Term], loops: bool) -> tuple[Rows, Tensor]:
     """The terms' sum as sorted rows with float64 values and no gradient. None may have an inner."""
-    offsets, columns, values = below_autograd("sparse_sum", *term_lists(terms), loops)
+    offsets, columns, values = ops.sparse_sum(*term_lists(terms), loops)
     return Rows(offsets, columns), values

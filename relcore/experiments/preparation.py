@@ -31,7 +31,7 @@ def check_names(settings: Settings) -> None:
         "features": ("mean", "sum"),
         "rewire": ("none", *METHODS, *PRUNINGS),
         "model": MODELS,
-        "readout": (None, *READOUTS),
+        "readout": (None, *(kind for kind in READOUTS if kind != "edge")),
         "task": (None, "classification", "regression"),
         "split": (None, "random", "given"),
     }

@@ -80,6 +80,7 @@ def _train(
         readout=task.readout,
         per_dimension=settings.per_dimension,
     ).to(task.structure.device)
+    model.encoder.ignores_edges = not settings.edge_features
     rate, least_loss = settings.lr, math.inf
     optimizer = torch.optim.Adam(
         model.parameters(), rate, weight_decay=settings.weight_decay, fused=True

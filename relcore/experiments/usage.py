@@ -7,10 +7,12 @@ from typing import Any
 from relcore.data import Dataset
 from relcore.graphs import read_edge_lists
 from relcore.lifting import LIFTS
+from relcore.nn.model import ON_HYPEREDGES, ON_ORIENTED_CELLS
 from relcore.rewiring import METHODS, REWIRED
 from relcore.settings import Settings
 from relcore.structure import Structure
 
+_DEAF = (*ON_ORIENTED_CELLS, *ON_HYPEREDGES)  # to a structure's relations
 _NOT_FILES = ("generated", "PyG data set", "saved structure", "given in Python")
 
 
@@ -64,7 +66,7 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     unused = unused_before_training(settings, dataset)
     if settings.layers == 0 and settings.rewire != "none":
         unused |= dict.fromkeys(("rewire", "num_edges", "tau", "depth"), "there are no layers")
-    if settings.layers == 0 or settings.model == "boundary":
+    if settings.layers == 0 or settings.model in _DEAF:
         unused["relations"] = "the model hears none of them"
     if settings.edge_features and not _has_edge_features(settings, dataset.graphs):
         unused["edge_features"] = "the structure has none"
@@ -81,10 +83,10 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
 
 def check_heard(settings: Settings, s: Structure) -> None:
     is_rewired = REWIRED in s.relations or (settings.rewire != "none" and settings.num_edges != 0)
-    if settings.model == "boundary" and is_rewired:
+    if settings.model in _DEAF and is_rewired:
         raise ValueError(
-            "the boundary model hears only boundary matrices, so rewiring would change nothing; "
-            "choose another model, or leave the rewiring out"
+            f"the {settings.model} model hears only the cells' incidences, so rewiring would "
+            "change nothing; choose another model, or leave the rewiring out"
         )
 
 

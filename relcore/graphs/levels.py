@@ -4,7 +4,7 @@ Its name has the first word, and then where each graph's rows start. Sizes alone
 nothing else is known: for a graph, then for its vertices, then for its edges.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
@@ -36,6 +36,18 @@ def named_level(key: str) -> str | None:
     if key.startswith("face"):
         return FACE
     return VERTEX if key in ("x", "pos") or "mask" in key or "vertex" in key else None
+
+
+def paired_index(key: str, names: Iterable[str]) -> str | None:
+    """The index whose items this attribute may describe, as `edge_label` does."""
+    for name in names:
+        if (
+            name.endswith("_index")
+            and name not in (key, "hyperedge_index")
+            and key.startswith(name[:-6])
+        ):
+            return name
+    return None
 
 
 def hyperedge_bounds(index: Tensor, bounds: Tensor, data_bounds: Tensor | None = None) -> Tensor:
@@ -76,11 +88,16 @@ def file_attributes(
         starts[HYPEREDGE] = hyperedge_bounds(store["hyperedge_index"], bounds, counted)
         totals[HYPEREDGE] = int(starts[HYPEREDGE][-1])
 
+    indices = [key for key in store if key.endswith("_index")]
     for key, value in store.items():
         if not isinstance(value, Tensor):
             out.graph_data[key] = value
             continue
-        rows, own, paired = value.shape[0], slices.get(key), store.get(f"{key}_index")
+        rows, own, paired = (
+            value.shape[0],
+            slices.get(key),
+            store.get(paired_index(key, indices) or ""),
+        )
         named = named_level(key)
         if (
             is_index(key, value)
@@ -97,7 +114,9 @@ def file_attributes(
                 f"{what}{' (graph by graph)' * (graphs > 1)}, got {rows}"
             )
         else:
-            fitting = [*(level for level in totals if fits(level, rows, own)), OTHER]
+            # A name that says "edge" is never taken for a vertex's, and so on.
+            open_to = totals if named is None or "mask" in key else [GRAPH]
+            fitting = [*(level for level in open_to if fits(level, rows, own)), OTHER]
         level = fitting[0] if choose is None else choose(key, rows, fitting)
         if level == OTHER and key == "y":
             if rows % max(graphs, 1) or (own is not None and len(own.diff().unique()) > 1):

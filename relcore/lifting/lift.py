@@ -3,13 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from relcore.errors import check_choice
 from relcore.graphs import is_instance, is_pyg_data, read_edge_lists
+from relcore.graphs.edge_lists import EDGE, VERTEX
 from relcore.graphs.masks import masks_of_dataset
 from relcore.lifting.features import carry_data, feature_bytes
 from relcore.lifting.function import lift_by
 from relcore.lifting.lifts import LIFTS
-from relcore.relations.derived import parse_name
+from relcore.relations.derived import is_derived
 from relcore.structure import Structure
 from relcore.structure.pyg import DESCRIPTION
 from relcore.structure.values import described
@@ -71,6 +74,9 @@ def lift(
     given = read_edge_lists(graphs, num_nodes)
     if DESCRIPTION in given.graph_data:
         raise TypeError("graphs must be plain graphs, and these are lifted already")
+    for name in given.vertex_data.keys() & flows:  # as many vertices as edges, and no other sign
+        if torch.equal(given.bounds(VERTEX), given.bounds(EDGE)):
+            given.edge_data[name] = given.vertex_data.pop(name)
     size = feature_bytes(given, features)
     lifted = (
         lift_by(kind, given, size, options)
@@ -87,7 +93,7 @@ def lift(
         table |= {key: mask.to(s.device) for key, mask in masks.items()}
     if names is not None:
         for name in names:
-            if not parse_name(name):
+            if not is_derived(name):
                 check_choice("each of relations that is not derived", name, s.relations)
         s.relations = {name: s.relation(name) for name in names}
     given_only = {"relations": names} if names is not None else {}

@@ -1,30 +1,46 @@
-"""Layers, each called as `layer(x, s)`, and one model built from any of them."""
+"""Layers, each called as `layer(x, s)`; the pieces that they are made of; and one model."""
 
-from relcore.nn.boundary import BoundaryConv
+from relcore.engine import unfused
+from relcore.nn.attending import AttentionConv
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import GCNConv, RGCNConv, SGCConv
-from relcore.nn.dense import unfused
+from relcore.nn.dense import MLP, Dense, Linear
 from relcore.nn.gin import GINConv, RGINConv
+from relcore.nn.hodge import BoundaryConv, SCNNConv
+from relcore.nn.hypergraph import AllSetConv, EDHNNConv, HGNNConv, UniGCNIIConv
+from relcore.nn.layer import Layer
 from relcore.nn.model import MODELS, Model
+from relcore.nn.neighbourhood import NeighbourhoodConv
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import readout
 from relcore.nn.relational import RelationalConv
 
 __all__ = [
+    "MLP",
     "MODELS",
+    "AllSetConv",
+    "AttentionConv",
     "BoundaryConv",
     "CINConv",
     "CINPPConv",
+    "Dense",
+    "EDHNNConv",
     "GCNConv",
     "GINConv",
+    "HGNNConv",
+    "Layer",
+    "Linear",
     "Model",
+    "NeighbourhoodConv",
     "PublishedCINConv",
     "PublishedCINPPConv",
     "RGCNConv",
     "RGINConv",
     "RelationalConv",
+    "SCNNConv",
     "SGCConv",
     "SINConv",
+    "UniGCNIIConv",
     "readout",
     "unfused",
 ]

@@ -1,81 +1,93 @@
-"""SIN, CIN and CIN++ as Appendix F.5 gives them: MLP_U over the branches, side by side.
+"""SIN, CIN and CIN++ as Appendix F.5 gives them: an MLP over the branches, side by side.
 
 A branch that the equations name keeps its MLP when the structure lacks its relation. Each relation
 outside the four of a complex, such as `rewired`, gets a plain branch of its own.
 """
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
-from relcore.aggregation import sum_type
-from relcore.nn.branch import Branch, Heard, run_branches
-from relcore.nn.dense import MLP, value_of
-from relcore.nn.groups import Groups
-from relcore.nn.layer import Layer, relation_names
-from relcore.relations import COMPLEX_RELATIONS
+from relcore.functional import aggregate
+from relcore.nn.convolutions import heard
+from relcore.nn.dense import MLP, Linear
+from relcore.nn.gin import Branch
+from relcore.nn.layer import Layer, no_tuples, relation_names
+from relcore.nn.norms import NormChoice
+from relcore.relations import COMPLEX_RELATIONS, Relation
 from relcore.structure import Structure
 
 
-def branch_names(own: Sequence[str], relations: Any) -> list[str]:
-    return [*own, *(name for name in relation_names(relations) if name not in COMPLEX_RELATIONS)]
+class CellularLayer(Layer):
+    """Has a branch for each relation in OWN, and for each other one that is not a complex's."""
 
-
-class _CellularConv(Layer):
     OWN: ClassVar[tuple[str, ...]]
-    WITH_SHARED_CELL: ClassVar[tuple[str, ...]]
+
+    def __init__(self, in_channels: int, out_channels: int, relations: Any) -> None:
+        super().__init__(in_channels, out_channels)
+        others = [name for name in relation_names(relations) if name not in COMPLEX_RELATIONS]
+        self.relations = [*self.OWN, *others]
+        if isinstance(relations, Structure) or not relations:
+            self.known_relations = frozenset([*COMPLEX_RELATIONS, *others])
+
+    def relation(self, s: Structure, name: str) -> Relation:
+        return no_tuples(s) if name in self.OWN and name not in s.relations else s.relation(name)
+
+
+class CINPPConv(CellularLayer):
+    """h'_σ = MLP(‖_r MLP_r((1 + ε_r) h_σ + Σ messages over r)).
+
+    A boundary message is h_τ. An upper or a lower one is W [h_τ ‖ h_δ] + b, where δ is the cell
+    that σ and τ share.
+    """
+
+    OWN = ("boundary", "upper", "lower")
+    WITH_SHARED_CELL: ClassVar[tuple[str, ...]] = ("upper", "lower")
 
     def __init__(
-        self, in_channels: int, out_channels: int, relations: Any = (), *, num_dims: int = 1
+        self,
+        in_channels: int,
+        out_channels: int,
+        relations: Any = (),
+        *,
+        num_dims: int = 1,
+        norm: NormChoice = "batch",
     ) -> None:
-        super().__init__(in_channels, out_channels, num_dims)
-        self.relations = branch_names(self.OWN, relations)
-        self.branches = nn.ModuleList(
-            Branch(
-                in_channels,
-                out_channels,
-                num_dims,
-                2 * (name in self.WITH_SHARED_CELL),
-                message_bias=True,
-            )
-            for name in self.relations
-        )
-        self.update = MLP(out_channels * len(self.relations), out_channels, num_dims=num_dims)
+        super().__init__(in_channels, out_channels, relations)
+        self.branches: Any = nn.ModuleList()
+        for name in self.relations:
+            is_mapped = name in self.WITH_SHARED_CELL
+            message = Linear(2 * in_channels, in_channels, num_dims) if is_mapped else None
+            self.branches.append(Branch(in_channels, out_channels, num_dims, norm, message))
+        self.update = MLP(out_channels * len(self.relations), out_channels, num_dims, norm)
 
-    def _heard(self, name: str, x: Tensor, s: Structure) -> Heard:
-        if name in self.OWN and name not in s.relations:
-            return Heard([])
-        relation, dtype = s.relation(name), sum_type(x)
-        if name not in self.WITH_SHARED_CELL:
-            return Heard([[relation.term(min(1, relation.arity - 1), dtype)]])
-        return Heard(
-            [[relation.term(j, dtype)] for j in range(1, min(relation.arity, 3))],
-            relation.strength(dtype),
-            relation.counts(dtype),
-        )
-
-    def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        heard = [self._heard(name, x, s) for name in self.relations]
-        return value_of(
-            self.update(run_branches(self.branches, x, s, heard, groups, self.maps_first), groups),
-            groups,
-        )
+    def forward(self, x: Tensor, s: Structure) -> Tensor:
+        outputs = []
+        for name, branch in zip(self.relations, self.branches):
+            relation = self.relation(s, name)
+            messages = heard(relation, x)
+            if branch.message is not None:  # a linear map commutes with the sum
+                messages = branch.message(
+                    [messages, shared_cells(relation, x, s)], s, bias_over=relation
+                )
+            outputs.append(branch(x, messages, s))
+        return self.update(outputs, s)
 
 
-class SINConv(_CellularConv, mergeable=True):
-    """Branches MLP((1 + ε) h_σ + Σ h_τ) over the boundary and over upper neighbours."""
+def shared_cells(relation: Relation, x: Tensor, s: Structure) -> Tensor:
+    """Σ h_δ, which is 0 where the tuples have no δ."""
+    if relation.arity < 3:
+        return aggregate(no_tuples(s), x)
+    return aggregate(relation, [x if position == 2 else None for position in range(relation.arity)])
 
-    OWN, WITH_SHARED_CELL = ("boundary", "upper"), ()
 
-
-class CINConv(_CellularConv, mergeable=True):
-    """SIN with the upper message W [h_τ ‖ h_δ] + b, where δ is the shared coface."""
+class CINConv(CINPPConv):
+    """CIN++ without the branch over lower neighbours."""
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper"), ("upper",)
 
 
-class CINPPConv(_CellularConv, mergeable=True):
-    """CIN with a branch of the same form over lower neighbours and their shared face."""
+class SINConv(CINPPConv):
+    """CIN with h_τ itself as the upper message."""
 
-    OWN, WITH_SHARED_CELL = ("boundary", "upper", "lower"), ("upper", "lower")
+    OWN, WITH_SHARED_CELL = ("boundary", "upper"), ()

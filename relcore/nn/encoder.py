@@ -1,9 +1,13 @@
 """A model's input: numbers as they are, categories embedded, edge features on the 1-cells."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
 from relcore._ops import Rows, Summand, Term, admit, linear_sum
+from relcore.functional import aggregate
+from relcore.nn.layer import reset_parts
 from relcore.relations.colours import Colouring, Multisets, colouring_by
 from relcore.structure import Structure
 
@@ -29,11 +33,38 @@ def _are_sets_of_codes(s: Structure) -> bool:
     return not s.has_vertex_entities and x is not None and x.ndim == 3 and x.dtype == torch.int64
 
 
+class Trained(nn.Module):
+    """Notes which categories have been trained on. In evaluation, the others add nothing."""
+
+    seen: Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.register_buffer("seen", torch.zeros(count + 1))  # the last place is for no category
+
+    def reset_parameters(self) -> None:
+        self.seen.zero_()
+
+    def forward(self, codes: Tensor, sizes: Tensor) -> Tensor:
+        """Each code's place among all columns' categories."""
+        blank = self.seen.shape[0] - 1
+        places = torch.where((codes >= 0) & (codes < sizes), codes + sizes.cumsum(0) - sizes, blank)
+        if self.training:
+            self.seen.index_fill_(0, places.reshape(-1), 1)
+            return places
+        return torch.where((self.seen[places] > 0) | (self.seen.amax() == 0), places, blank)
+
+    def _load_from_state_dict(self, state: Any, prefix: str, *rest: Any) -> None:
+        state.setdefault(f"{prefix}seen", torch.ones_like(self.seen))  # layout 1 did not tell
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
 class Categories(nn.Module):
-    """The sum of one embedding for each column. A code of -1, or one never seen, adds nothing."""
+    """The sum of each column's embedding. A code of -1, or one never trained on, adds nothing."""
 
     sizes: Tensor
     starts: Tensor
+    is_present: Tensor
 
     def __init__(self, codes: Tensor, channels: int) -> None:
         super().__init__()
@@ -44,9 +75,21 @@ class Categories(nn.Module):
             f"Embedding {total:.0f} categories",
             "Pass numbers as floats, or renumber the categories",
         )
-        self.weight = nn.Parameter(torch.randn(int(total), channels))
+        self.weight, self.trained = (
+            nn.Parameter(torch.empty(int(total), channels)),
+            Trained(int(total)),
+        )
         self.register_buffer("sizes", sizes)
         self.register_buffer("starts", sizes.cumsum(0) - sizes)
+        present = Trained(int(total)).to(codes.device)
+        present(codes, sizes.to(codes.device))
+        self.register_buffer("is_present", present.seen[:-1, None].cpu(), persistent=False)
+        self.reset_parameters()
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        self.weight.normal_().mul_(self.is_present)
+        self.trained.reset_parameters()
 
     def forward(self, codes: Tensor) -> Tensor:
         rows, columns = codes.shape
@@ -57,7 +100,7 @@ class Categories(nn.Module):
             )
         blank = self.weight.shape[0]
         table = nn.functional.pad(self.weight, (0, 0, 0, 1))
-        chosen = torch.where((codes >= 0) & (codes < self.sizes), codes + self.starts, blank)
+        chosen = self.trained(codes, self.sizes)
         lookup = Rows(torch.arange(rows + 1, device=codes.device) * columns, chosen.int().view(-1))
         return linear_sum([Summand(Term(lookup, lookup.transpose(blank + 1)), table)])
 
@@ -65,10 +108,16 @@ class Categories(nn.Module):
 class Encoder(nn.Module):
     """Float features pass unchanged unless they must meet edge features or `always` is set.
 
-    A cell starts from the pooled embeddings of its vertices. Edge features are added on the
-    1-cells, or take their place with `edges_replace`.
+    A cell starts from the pooled embeddings of its vertices, and edge features are added on the
+    1-cells. `cells` may change that:
+
+    - "published": embeddings are summed, and edge features take the place of the 1-cells' own.
+    - "folded": each vertex also gets the mean of its 1-cells' edge features.
+    - "oriented": each vertex also gets the mean of its cells. A cell keeps only a flow, as nothing
+      else changes sign with it.
     """
 
+    ignores_edges = False  # a run's setting, for structures that have edge features
     dtype_probe: Tensor
     one_hot_widths: Tensor | None
 
@@ -77,14 +126,16 @@ class Encoder(nn.Module):
         s: Structure,
         channels: int,
         always: bool = False,
-        pooling: str | None = None,
-        edges_replace: bool = False,
+        cells: str = "pooled",
     ) -> None:
         super().__init__()
         counts = _category_counts(s.x.flatten(0, 1)) if _are_sets_of_codes(s) else None
         self.register_buffer("one_hot_widths", counts, persistent=False)
+        self.trained = None if counts is None else Trained(int(counts.sum()))
         x = self._features(s)
-        self.pooling, self.edges_replace = pooling or s.pooling, edges_replace
+        reset_parts(self)  # looking at the features was no training
+        self.cells, self.pooling = cells, "sum" if cells == "published" else s.pooling
+        self.is_local = cells in ("pooled", "published")  # whether `colouring` holds
         self.edges = (
             None
             if s.edge_attr is None
@@ -105,7 +156,7 @@ class Encoder(nn.Module):
 
     def _features(self, s: Structure) -> Tensor:
         """A set's categories are pooled in one-hot form, and the first linear map embeds them."""
-        if self.one_hot_widths is None or not _are_sets_of_codes(s):
+        if self.trained is None or self.one_hot_widths is None or not _are_sets_of_codes(s):
             return features_of(s)
         codes, widths = s.x, self.one_hot_widths.to(s.device)
         if codes.shape[2] != len(widths):
@@ -114,9 +165,7 @@ class Encoder(nn.Module):
             )
         total = int(widths.sum())
         admit(4.0 * len(codes) * total, "One-hot categories", "Embed them before the lift")
-        chosen = torch.where(
-            (codes >= 0) & (codes < widths), codes + widths.cumsum(0) - widths, total
-        )
+        chosen = self.trained.to(s.device)(codes, widths)
         share = 1 / codes.shape[1] if s.pooling == "mean" else 1.0
         out = torch.zeros(len(codes), total + 1, device=s.device)
         return out.scatter_add_(
@@ -141,11 +190,21 @@ class Encoder(nn.Module):
             x = s.pool(self.vertices(x.index_select(0, s.vertex_entities())), self.pooling)
         elif self.vertices is not None:
             x = self.vertices(x)
-        if self.edges is None:
+        if (self.edges is None) != (s.edge_attr is None) and not self.ignores_edges:
+            had, has = ("without", "them") if self.edges is None else ("with", "none")
+            raise ValueError(
+                f"the model was built {had} edge features, and this structure has {has}"
+            )
+        edges = None if self.edges is None else self.edges(self._typed(_matrix(s.edge_attr)))
+        if self.cells == "oriented":
+            is_flow = "edge_attr" in s.flows
+            even = x if edges is None or is_flow else x + edges
+            x = (even + aggregate(s.relation("cells"), even, "mean")) * (s.dim == 0)[:, None]
+            return x + edges if edges is not None and is_flow else x
+        if edges is None:
             return x
-        if s.edge_attr is None:
-            raise ValueError("the model was built with edge features, and this structure has none")
-        on_edges = self.edges(self._typed(_matrix(s.edge_attr)))
+        if self.cells == "folded":
+            return x + edges + aggregate(s.relation("down_incidence-1"), edges, "mean")
         return (
-            torch.where((s.dim == 1)[:, None], on_edges, x) if self.edges_replace else x + on_edges
+            torch.where((s.dim == 1)[:, None], edges, x) if self.cells == "published" else x + edges
         )

@@ -1,56 +1,82 @@
-"""GIN and R-GIN (Appendix F.5). Each MLP is (linear, relu, batch norm) twice."""
+"""GIN and R-GIN (Appendix F.5)."""
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
-from relcore._ops.dense import Source
-from relcore.aggregation import sum_type
-from relcore.nn.branch import Branch, Heard, run_branches
-from relcore.nn.convolutions import neighbour_terms
-from relcore.nn.dense import Dense, value_of
-from relcore.nn.groups import Groups
-from relcore.nn.layer import Layer, mapped_by_each, relation_names
+from relcore.nn.convolutions import heard, neighbour_sum
+from relcore.nn.dense import MLP, Linear
+from relcore.nn.layer import Layer, relation_names, reset_parts
+from relcore.nn.norms import NormChoice
 from relcore.structure import Structure
 
 
-class GINConv(Layer, mergeable=True):
+class Branch(nn.Module):
+    """MLP((1 + ε) h_σ + messages). It also holds the map that makes the messages, if any does."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_dims: int = 1,
+        norm: NormChoice = "batch",
+        message: Linear | None = None,
+    ) -> None:
+        super().__init__()
+        self.epsilon = nn.Parameter(torch.zeros(1))
+        self.message: Any = message
+        self.mlp = MLP(in_channels, out_channels, num_dims, norm)
+
+    def reset_parameters(self) -> None:
+        nn.init.zeros_(self.epsilon)
+        reset_parts(self)
+
+    def forward(self, x: Tensor, messages: Tensor, s: Structure) -> Tensor:
+        return self.mlp(x * (1 + self.epsilon) + messages, s)
+
+
+class GINConv(Layer):
     """h'_σ = MLP((1 + ε) h_σ + Σ_r Σ_{τ ∈ N_r(σ)} W h_τ)."""
 
-    def __init__(self, in_channels: int, out_channels: int, *, num_dims: int = 1) -> None:
-        super().__init__(in_channels, out_channels, num_dims)
-        self.branches = nn.ModuleList(
-            [Branch(in_channels, out_channels, num_dims, message_parts=1)]
+    def __init__(
+        self, in_channels: int, out_channels: int, *, num_dims: int = 1, norm: NormChoice = "batch"
+    ) -> None:
+        super().__init__(in_channels, out_channels)
+        message = Linear(in_channels, in_channels, num_dims, bias=False)
+        self.branches: Any = nn.ModuleList(
+            [Branch(in_channels, out_channels, num_dims, norm, message)]
         )
 
-    def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        terms = neighbour_terms(s, sum_type(x))
-        heard = Heard([terms] if terms else [])
-        return value_of(
-            run_branches(self.branches, x, s, [heard], groups, self.maps_first)[0], groups
-        )
+    def forward(self, x: Tensor, s: Structure) -> Tensor:
+        (branch,) = self.branches
+        return branch(x, branch.message(neighbour_sum(x, s), s), s)
 
 
-class RGINConv(Layer, mergeable=True):
+class RGINConv(Layer):
     """h'_σ = W_root h_σ + Σ_r MLP_r((1 + ε_r) h_σ + Σ_{τ ∈ N_r(σ)} h_τ)."""
 
     def __init__(
-        self, in_channels: int, out_channels: int, relations: Any, *, num_dims: int = 1
+        self,
+        in_channels: int,
+        out_channels: int,
+        relations: Any,
+        *,
+        num_dims: int = 1,
+        norm: NormChoice = "batch",
     ) -> None:
-        super().__init__(in_channels, out_channels, num_dims)
+        super().__init__(in_channels, out_channels)
         self.relations = relation_names(relations)
-        self.root = Dense(in_channels, out_channels, bias=False, num_dims=num_dims)
+        self.known_relations = (
+            frozenset(self.relations) if isinstance(relations, Structure) else None
+        )
+        self.root = Linear(in_channels, out_channels, num_dims, bias=False)
         self.branches = nn.ModuleList(
-            Branch(in_channels, out_channels, num_dims) for _ in self.relations
+            Branch(in_channels, out_channels, num_dims, norm) for _ in self.relations
         )
 
-    def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        relations = [s.relation(name) for name in self.relations]
-        heard = [Heard([[r.term(min(1, r.arity - 1), sum_type(x))]]) for r in relations]
-        outputs = run_branches(self.branches, x, s, heard, groups, self.maps_first)
-        own = (
-            Source(mapped_by_each(x, s, [self.root.weight])[0]).added()
-            if self.maps_first
-            else Source(x)
-        )
-        return self.root([own, *[output.added() for output in outputs]], groups).raw
+    def forward(self, x: Tensor, s: Structure) -> Tensor:
+        out = self.root(x, s)
+        for name, branch in zip(self.relations, self.branches):
+            out = out + branch(x, heard(s.relation(name), x), s)
+        return out

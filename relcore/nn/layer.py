@@ -1,16 +1,15 @@
 """What all layers share."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Rows, Summand, Term, linear_sums, offsets_of, ops
+from relcore import engine
 from relcore.errors import check_integer
 from relcore.lifting import as_structure
-from relcore.nn.groups import Groups, dimension_groups
+from relcore.relations import Relation
 from relcore.structure import Structure
 
 
@@ -36,77 +35,79 @@ def relation_names(relations: Any) -> list[str]:
     return names
 
 
+def no_tuples(s: Structure) -> Relation:
+    """Stands in for a relation that a structure lacks, so that every weight gets a gradient."""
+    return s.cached(
+        "no_tuples", lambda: Relation.of_tuples(s.ptr.new_zeros(2, 0), None, s.num_entities)
+    )
+
+
+def is_cpu_autocast() -> bool:
+    return not torch.compiler.is_compiling() and torch.is_autocast_enabled("cpu")
+
+
+def in_float32() -> AbstractContextManager[Any]:
+    """On a CPU the engine's float32 beats autocast's products, so autocast is suspended."""
+    return torch.autocast("cpu", enabled=False) if is_cpu_autocast() else nullcontext()
+
+
+def widened(x: Any) -> Any:
+    return (
+        x.float()
+        if isinstance(x, Tensor) and x.is_cpu and x.dtype.itemsize == 2 and is_cpu_autocast()
+        else x
+    )
+
+
+def reset_parts(module: nn.Module) -> None:
+    for part in module.children():
+        reset = getattr(part, "reset_parameters", None)
+        reset() if callable(reset) else reset_parts(part)
+
+
 class Layer(nn.Module):
-    """Called as `layer(x, s)`, on a structure or on PyG data from `transforms.Lift`.
+    """The base of a layer that is called as `layer(x, s)`, on a structure or on lifted PyG data.
 
-    With `num_dims` over 1, cells of each dimension have their own weights.
-
-    A class declared with `mergeable=True` may run on one cell of each colour (see merging.py). It
-    must be free of noise, hear only what a cell receives, and take batch statistics through `Dense`
-    alone. Its subclasses make no such promise unless they say so too.
+    `forward(x, s)` gets a structure. If it uses only `aggregate`, `Linear`, `Dense`, `MLP`, sums,
+    products with a number or a column, and relu, it runs as one native call, and a `Model` runs it
+    once for each set of cells that it cannot tell apart. To find that out, it is called with a
+    stand-in for `x`, so it must not count its calls. Any other layer runs as it is written.
     """
 
-    is_mergeable = False
+    known_relations: frozenset[str] | None = None  # with these, it refuses to ignore any other
+    takes_initial = False  # whether a Model passes its first layer's input as a third argument
 
-    def __init_subclass__(cls, mergeable: bool = False, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls.is_mergeable = mergeable
-
-    def __init__(self, in_channels: int, out_channels: int, num_dims: int = 1) -> None:
+    def __init__(self, in_channels: int | None = None, out_channels: int | None = None) -> None:
         super().__init__()
-        self.in_channels = check_integer("in_channels", in_channels, 1)
-        self.out_channels = check_integer("out_channels", out_channels, 1)
-        self.num_dims = check_integer("num_dims", num_dims, 1)
-        # Sums commute with linear maps, so a wide input is narrowed before it is summed.
-        self.maps_first = in_channels > 2 * out_channels and num_dims == 1
+        self.in_channels, self.out_channels = (
+            None if value is None else check_integer(name, value, 1)
+            for name, value in (("in_channels", in_channels), ("out_channels", out_channels))
+        )
 
-    @cached_property
-    def num_weights(self) -> int:
-        """How many act on one entity."""
-        return sum(parameter.numel() for parameter in self.parameters()) // self.num_dims
+    def reset_parameters(self) -> None:
+        reset_parts(self)
 
-    def forward(self, x: Tensor, s: Any) -> Tensor:
-        s = checked_input(x, s)
-        if x.shape[1] != self.in_channels:
-            raise ValueError(f"x must have {self.in_channels} channels, got {x.shape[1]}")
-        return self.compute(x, s, dimension_groups(s, self.num_dims))
+    def check(self, channels: int, s: Structure) -> None:
+        if self.in_channels not in (None, channels):
+            raise ValueError(f"x must have {self.in_channels} channels, got {channels}")
+        for name in s.relations if self.known_relations is not None else ():
+            if name not in self.known_relations:  # type: ignore[operator]
+                raise ValueError(
+                    f"this {type(self).__name__} would ignore the relation {name!r}; build it on "
+                    "the structure that it will get, or leave that out with s.with_relations"
+                )
 
-    def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        raise NotImplementedError
+    def record(self, channels: int, s: Structure, *rest: Any) -> Any:
+        self.check(channels, s)
+        return engine.record(self, (s.num_entities, channels), None, s, *rest)
 
-
-def _sparse_features(x: Tensor, s: Structure) -> Term | None:
-    """A single graph's own features as a sparse matrix, if they are mostly zeros, as bags of words
-    are. Every epoch reads the same ones, so finding their zeros once pays."""
-    if (
-        torch.compiler.is_compiling()
-        or x is not s.x
-        or len(s) != 1
-        or x.requires_grad
-        or x.is_inference()
-    ):
-        return None
-
-    def compute() -> Term | None:
-        if torch.count_nonzero(x) > x.numel() // 8:
-            return None
-        row, column = x.nonzero().T
-        rows = Rows(offsets_of(row.bincount(minlength=len(x))), column.int())
-        values, order = x[row, column], ops.group(rows.columns, x.shape[1])[1]
-        return Term(rows, rows.transpose(x.shape[1]), False, values, values[order])
-
-    known: dict[str, Any] = s.cached("sparse_features", dict)
-    if known.get("x") is not x or known["version"] != x._version:
-        with torch.inference_mode(False):
-            known.update(x=x, version=x._version, term=compute())
-    return known["term"]
-
-
-def mapped_by_each(x: Tensor, s: Structure, weights: Sequence[Tensor]) -> Sequence[Tensor]:
-    """x · Wᵀ for each weight."""
-    sparse = _sparse_features(x, s)
-    if sparse is not None:
-        return linear_sums([[Summand(sparse, weight.T)] for weight in weights])
-    return nn.functional.linear(x, torch.cat(list(weights))).split(
-        [w.shape[0] for w in weights], dim=1
-    )
+    def __call__(self, x: Any, s: Any, *rest: Any, **options: Any) -> Any:
+        if type(x) is engine.Pending:
+            self.check(x.width, s)
+            return self.forward(x, s, *rest, **options)
+        s, x = checked_input(x, s), widened(x)
+        with in_float32():
+            if engine.fuses(x) and not options and (program := self.record(x.shape[1], s, *rest)):
+                return program.run(x, s)
+            self.check(x.shape[1], s)
+            return super().__call__(x, s, *rest, **options)

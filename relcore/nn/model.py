@@ -1,27 +1,40 @@
 """One model, built from any of the layers."""
 
+import inspect
+import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from relcore import engine
+from relcore.engine.entry import is_watched
+from relcore.engine.merging import run_programs
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import as_structure, find_structure
-from relcore.nn.boundary import BoundaryConv
+from relcore.nn.attending import AttentionConv
+from relcore.nn.block import Block
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import GCNConv, RGCNConv, SGCConv
 from relcore.nn.encoder import Encoder
 from relcore.nn.gin import GINConv, RGINConv
-from relcore.nn.merging import run_merged
+from relcore.nn.hodge import BoundaryConv, SCNNConv
+from relcore.nn.hypergraph import AllSetConv, EDHNNConv, HGNNConv, UniGCNIIConv
+from relcore.nn.layer import Layer, in_float32, is_cpu_autocast, reset_parts
+from relcore.nn.norms import NORMS, NormChoice
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import READOUTS, DimensionHead, Head
+from relcore.relations import COMPLEX_RELATIONS
 from relcore.structure import Structure
 
-# To add a layer, list how to build it from (in_channels, out_channels, relations, num_dims=).
+# To add a layer, list a function of its two widths. It also gets those of `relations`, `num_dims`,
+# `norm` and `depth` that it has parameters for.
 MODELS: dict[str, Callable[..., nn.Module]] = {
-    "sgc": lambda a, b, relations, num_dims: SGCConv(),
-    "gcn": lambda a, b, relations, num_dims: GCNConv(a, b, num_dims=num_dims),
-    "gin": lambda a, b, relations, num_dims: GINConv(a, b, num_dims=num_dims),
+    "sgc": lambda a, b: SGCConv(),
+    "gcn": GCNConv,
+    "gin": GINConv,
     "rgcn": RGCNConv,
     "rgin": RGINConv,
     "sin": SINConv,
@@ -29,27 +42,51 @@ MODELS: dict[str, Callable[..., nn.Module]] = {
     "cin++": CINPPConv,
     "published-cin": PublishedCINConv,
     "published-cin++": PublishedCINPPConv,
-    "boundary": lambda a, b, relations, num_dims: BoundaryConv(a, b, num_dims=num_dims),
+    "boundary": BoundaryConv,
     "kgnn": RGCNConv,
+    "scnn": SCNNConv,
+    "attention": AttentionConv,
+    "hgnn": HGNNConv,
+    "unigcnii": lambda a, b, depth: UniGCNIIConv(b, beta=math.log1p(0.5 / depth)),
+    "allset": AllSetConv,
+    "edhnn": lambda a, b, norm: EDHNNConv(b, norm=norm),
 }
+_HEAR_ALL_RELATIONS = ("sgc", "gcn", "gin")
+ON_ORIENTED_CELLS = ("boundary", "scnn")
+ON_HYPEREDGES = ("hgnn", "unigcnii", "allset", "edhnn")
+
+
+def _lift_of(s: Structure) -> dict[str, Any] | None:
+    first = s.recipe[0] if s.recipe else {}
+    is_lift = first.get("step") == "lift"
+    return (
+        {k: v for k, v in first.items() if k not in ("step", "relations", "features")}
+        if is_lift
+        else None
+    )
 
 
 class Model(nn.Module):
     """An encoder, layers of one kind, and a head: `model(s)` gives `[graphs, out_channels]`.
 
     Args:
-        name: "sgc", "gcn", "gin", "rgcn", "rgin", "sin", "cin", "cin++", "published-cin",
-            "published-cin++", "boundary", or "kgnn" (R-GCN on the k-sets lift).
+        name: a key of `MODELS`, or a function that builds a layer from its two widths. That also
+            gets those of `relations`, `num_dims`, `norm` and `depth` that it has parameters for.
         s: the data, from which the input width, the categories and the relations are read.
         dropout: in the head.
-        readout: "mean" or "sum" over each graph, "root" for each graph's root vertex, or "node"
-            for a row for each vertex. By default "mean"; the published models use "sum".
+        readout: "mean" or "sum" over each graph, "root" for each graph's root vertex, "node" for a
+            row for each vertex, or "edge" for one for each of the input's edges. By default
+            "mean"; the published models use "sum".
         per_dimension: gives each cell dimension its own weights. The published models do.
+        norm: "batch", "layer", None, or a function from a width to a module. A layer that has no
+            norm of its own is followed by any but the first.
+        residual: adds each layer's input to its output.
+        feed_forward: follows each layer by a residual block of two linear maps.
     """
 
     def __init__(
         self,
-        name: str,
+        name: str | Callable[..., nn.Module],
         s: Any,
         out_channels: int,
         hidden: int = 64,
@@ -58,58 +95,136 @@ class Model(nn.Module):
         dropout: float | None = None,
         readout: str | None = None,
         per_dimension: bool | None = None,
+        norm: NormChoice = "batch",
+        residual: bool = False,
+        feed_forward: bool = False,
     ) -> None:
         super().__init__()
-        check_choice("name", name, MODELS)
+        for key, value, known in (("name", name, MODELS), ("norm", norm, NORMS)):
+            if not callable(value):
+                check_choice(key, value, known)
+        build, self.name = (
+            (name, getattr(name, "__name__", "own")) if callable(name) else (MODELS[name], name)
+        )
         found = find_structure(s)
         s = as_structure(s) if found is None else found
         if name == "kgnn" and "local" not in s.relations:
             raise ValueError('"kgnn" needs the k-sets lift: relcore.lift(graphs, "ksets")')
-        out_channels, hidden = (
-            check_integer("out_channels", out_channels, 1),
+        out_channels = check_integer("out_channels", out_channels, 1)
+        hidden, is_published = (
             check_integer("hidden", hidden, 1),
+            name in ("published-cin", "published-cin++"),
         )
-        is_published = name.startswith("published")
-        readout = readout or ("sum" if is_published else "mean")
+        self.readout = readout = readout or ("sum" if is_published else "mean")
         check_choice("readout", readout, READOUTS)
         dropout = (0.0 if is_published else 0.5) if dropout is None else dropout
         num_dims = (
             s.max_dim + 1 if (is_published if per_dimension is None else per_dimension) else 1
         )
+        takes, is_odd = inspect.signature(build).parameters, name in ON_ORIENTED_CELLS
+        if num_dims > 1 and "num_dims" not in takes and name != "sgc":
+            raise ValueError(f"per_dimension needs a layer that takes num_dims, unlike {self.name}")
 
-        self.name, self.readout = name, readout
-        self.encoder = Encoder(
-            s, hidden, is_published, "sum" if is_published else None, is_published
+        self.lift = _lift_of(s)
+        self.relations: list[str] | None = (
+            None if name in _HEAR_ALL_RELATIONS else list(s.relations)
         )
-        width = self.encoder.out_channels
-        self.convs = nn.ModuleList()
-        for _ in range(check_integer("layers", layers)):
-            self.convs.append(MODELS[name](width, hidden, list(s.relations), num_dims=num_dims))
+        if is_odd or name in ON_HYPEREDGES:
+            s.complex()
+            self.relations = list(COMPLEX_RELATIONS)
+        self._check(s)
+        is_embedded = is_published or residual or feed_forward or name in ("unigcnii", "edhnn")
+        cells = (
+            "oriented"
+            if is_odd
+            else "folded"
+            if name in ON_HYPEREDGES
+            else "published"
+            if is_published
+            else "pooled"
+        )
+        self.encoder = Encoder(s, hidden, is_embedded, cells)
+        width, self.convs = self.encoder.out_channels, nn.ModuleList()
+        if is_odd and not callable(norm):  # the one of torch's norms that commutes with a sign
+            norm = partial(nn.LayerNorm, bias=False) if norm == "layer" else None
+        after = None if "norm" in takes or norm in ("batch", "none") else norm
+        for depth in range(1, check_integer("layers", layers) + 1):
+            offered = {
+                "relations": list(s.relations),
+                "num_dims": num_dims,
+                "norm": norm,
+                "depth": depth,
+            }
+            layer = build(width, hidden, **{k: v for k, v in offered.items() if k in takes})
+            if not isinstance(layer, nn.Module):
+                raise TypeError(f"name must build a torch.nn.Module, got {type(layer).__name__}")
             width = width if name == "sgc" else hidden
+            is_plain = after is None and not residual and not feed_forward
+            self.convs.append(
+                layer
+                if is_plain
+                else Block(layer, width, after, residual, feed_forward, norm, is_odd)
+            )
         self.head: nn.Module
         if is_published and readout in ("mean", "sum"):
             self.head = DimensionHead(readout, width, out_channels, dropout, s.max_dim + 1)
         else:
-            is_linear = name == "sgc" or readout == "root"
-            self.head = Head(readout, width, None if is_linear else hidden, out_channels, dropout)
+            inner = None if name == "sgc" or readout == "root" else hidden
+            is_flow = readout == "edge" and "y" in s.flows
+            self.head = Head(readout, width, inner, out_channels, dropout, is_odd, is_flow)
+
+    def reset_parameters(self) -> None:
+        reset_parts(self)
+
+    def _check(self, s: Structure) -> None:
+        if self.lift is not None and (lift := _lift_of(s)) is not None and lift != self.lift:
+            raise ValueError(f"this model was built on the lift {self.lift}, and got {lift}")
+        for name in s.relations if self.relations is not None else ():
+            if name not in self.relations:  # type: ignore[operator]
+                raise ValueError(
+                    f"this {self.name} model would ignore the relation {name!r}. Build one that "
+                    "hears it, or leave it out with s.with_relations"
+                )
 
     def propagate(self, x: Tensor, s: Structure) -> Tensor:
         """Each entity's state after the last layer, from encoded features."""
-        for conv in self.convs:
-            x = conv(x, s)
+        return self._through(list(self.convs), x, x, s)
+
+    def _through(self, convs: list[Any], x: Tensor, initial: Tensor, s: Structure) -> Tensor:
+        for conv in convs:
+            x = conv(x, s, initial) if getattr(conv, "takes_initial", False) else conv(x, s)
         return x
 
     def forward(self, s: Any) -> Tensor:
         # PyG data has a node for every entity, and its masks and targets are padded to match.
         keeps_entities = self.readout == "node" and not isinstance(s, Structure)
         s = as_structure(s)
-        return self.head(self._states(s), s, keeps_entities)
+        self._check(s)
+        with in_float32():
+            out = self.head(self._states(s), s, keeps_entities)
+        return out.to(torch.get_autocast_dtype("cpu")) if out.is_cpu and is_cpu_autocast() else out
 
     def _states(self, s: Structure) -> Tensor:
-        x = self.encoder(s)
-        if type(self).propagate is not Model.propagate:
+        x = initial = self.encoder(s)
+        if not engine.fuses(x) or type(self).propagate is not Model.propagate:
             return self.propagate(x, s)
-        x, done = run_merged(self.encoder, self.convs, x, s)
-        for conv in list(self.convs)[done:]:
-            x = conv(x, s)
-        return x
+        convs, programs, width = list(self.convs), [], x.shape[1]
+        for conv in convs:
+            program = (
+                conv.record(width, s)
+                if isinstance(conv, Layer) and not conv.takes_initial
+                else None
+            )
+            if program is None:
+                break
+            programs.append(program)
+            width = program.width
+        # No entities are alike where each has a gradient of its own, or a hook may change them.
+        is_apart = any(t is not None and t.requires_grad for t in (s.x, s.edge_attr))
+        is_known = (
+            type(self.encoder) is Encoder and self.encoder.is_local and not is_watched(self.encoder)
+        )
+        colouring = partial(self.encoder.colouring, s) if is_known and not is_apart else None
+        return self._through(
+            convs[len(programs) :], run_programs(programs, x, s, colouring), initial, s
+        )

@@ -1,79 +1,74 @@
 """CIN (Bodnar et al. 2021) and CIN++ (Giusti et al. 2024) as their authors published them.
 
 Unlike the forms in cellular.py, the message relu(W [h_τ ‖ h_δ] + b) is nonlinear inside the sum,
-each stage is (linear, batch norm, relu), and each dimension has its own weights.
+each stage is (linear, norm, relu), and each dimension has its own weights.
 """
 
-from typing import Any, ClassVar
+from typing import Any
 
 from torch import Tensor, nn
 
-from relcore._ops import Summand, linear_sum
-from relcore._ops.dense import Source
-from relcore.aggregation import aggregate, sum_type
-from relcore.nn.cellular import branch_names
-from relcore.nn.dense import MLP, Dense, value_of
-from relcore.nn.groups import Groups
-from relcore.nn.layer import Layer
+from relcore.functional import aggregate
+from relcore.nn.cellular import CellularLayer
+from relcore.nn.convolutions import heard
+from relcore.nn.dense import MLP, Dense, Linear
+from relcore.nn.layer import no_tuples
+from relcore.nn.norms import NormChoice
 from relcore.relations import Relation
 from relcore.structure import Structure
 
 
-class _SharedCellMessage(nn.Module):
+class SharedCellMessages(nn.Module):
+    """Σ relu(W [h_τ ‖ h_δ] + b). Each half of W is chosen by the dimension of its own cell."""
+
     def __init__(self, channels: int, num_dims: int) -> None:
         super().__init__()
-        # δ's dimension follows from τ's, so each half of W can be chosen by its own cell.
-        self.sender = Dense(channels, channels, num_dims=num_dims)
-        self.shared = Dense(channels, channels, bias=False, num_dims=num_dims)
+        self.sender = Linear(channels, channels, num_dims)
+        self.shared = Linear(channels, channels, num_dims, bias=False)
 
-    def forward(self, x: Tensor, relation: Relation, groups: Groups | None) -> Tensor:
-        parts = [None, self.sender([Source(x, reach=relation.appearances(1))], groups).raw]
-        if relation.arity > 2:
-            parts.append(self.shared([Source(x, reach=relation.appearances(2))], groups).raw)
-        return aggregate(
-            relation, parts + [None] * (relation.arity - len(parts)), activation="relu"
-        )
+    def forward(self, x: Tensor, relation: Relation, s: Structure) -> Tensor:
+        sender, shared = self.sender(x, s), self.shared(x, s)
+        if relation.arity < 3:  # h_δ = 0
+            return aggregate(relation, sender, activation="relu") + aggregate(no_tuples(s), shared)
+        parts = [None, sender, shared, *[None] * (relation.arity - 3)]
+        return aggregate(relation, parts, activation="relu")
 
 
-class PublishedCINConv(Layer, mergeable=True):
-    """Branches MLP(h_σ + Σ messages) over the boundary and upper neighbours, then one stage."""
+class PublishedCINConv(CellularLayer):
+    """h'_σ = Dense(‖_r MLP_r(h_σ + Σ messages over r)), over the boundary and upper neighbours."""
 
-    OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper")
+    OWN: Any = ("boundary", "upper")
 
     def __init__(
-        self, in_channels: int, out_channels: int, relations: Any = (), *, num_dims: int = 3
+        self,
+        in_channels: int,
+        out_channels: int,
+        relations: Any = (),
+        *,
+        num_dims: int = 3,
+        norm: NormChoice = "batch",
     ) -> None:
-        super().__init__(in_channels, out_channels, num_dims)
-        self.relations = branch_names(self.OWN, relations)
+        super().__init__(in_channels, out_channels, relations)
         self.messages = nn.ModuleDict(
-            {name: _SharedCellMessage(in_channels, num_dims) for name in self.OWN[1:]}
+            {name: SharedCellMessages(in_channels, num_dims) for name in self.OWN[1:]}
         )
         self.mlps = nn.ModuleList(
-            MLP(in_channels, out_channels, "norm+relu", num_dims) for _ in self.relations
+            MLP(in_channels, out_channels, num_dims, norm, norm_first=True) for _ in self.relations
         )
-        self.update = Dense(
-            out_channels * len(self.relations), out_channels, "norm+relu", num_dims=num_dims
-        )
+        width = out_channels * len(self.relations)
+        self.update = Dense(width, out_channels, num_dims, norm, norm_first=True)
 
-    def _with_messages(self, name: str, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        if name in self.OWN and name not in s.relations:
-            return x
-        relation = s.relation(name)
-        if name in self.messages:
-            return x + self.messages[name](x, relation, groups)
-        return linear_sum(
-            [Summand(relation.term(min(1, relation.arity - 1), sum_type(x)), x, x.new_zeros(1))]
-        )
-
-    def compute(self, x: Tensor, s: Structure, groups: Groups | None) -> Tensor:
-        outputs = [
-            mlp([Source(self._with_messages(name, x, s, groups))], groups)
-            for name, mlp in zip(self.relations, self.mlps)
-        ]
-        return value_of(self.update(outputs, groups), groups)
+    def forward(self, x: Tensor, s: Structure) -> Tensor:
+        outputs = []
+        for name, mlp in zip(self.relations, self.mlps):
+            relation = self.relation(s, name)
+            is_mapped = name in self.messages
+            messages = self.messages[name](x, relation, s) if is_mapped else heard(relation, x)
+            outputs.append(mlp(x + messages, s))
+        return self.update(outputs, s)
 
 
-class PublishedCINPPConv(PublishedCINConv, mergeable=True):
+class PublishedCINPPConv(PublishedCINConv):
     """The published CIN with the same branch over lower neighbours."""
 
     OWN = ("boundary", "upper", "lower")

@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Rows, Summand, Term, linear_sum, ops
-from relcore.aggregation import sum_type
+from relcore._ops import Rows, Summand, Term, linear_sum, ops, sum_type
 from relcore.errors import check_choice
 from relcore.structure import Structure
 
-READOUTS = ("mean", "sum", "node", "root")
+READOUTS = ("mean", "sum", "node", "root", "edge")
 
 
 def _pooled(x: Tensor, members: Rows, owner: Tensor, is_mean: bool) -> Tensor:
@@ -17,10 +16,25 @@ def _pooled(x: Tensor, members: Rows, owner: Tensor, is_mean: bool) -> Tensor:
     return linear_sum([Summand(Term(members, back, row_scale=scale), x)])
 
 
+def _on_edges(x: Tensor, s: Structure) -> Tensor:
+    has_cells = s.face_rows is not None and s.is_oriented and s.max_dim > 0
+    index = s.input_edge_index
+    if s.is_regrouped:
+        raise ValueError(
+            "this batch's edges are not in order of their graphs; lift the graphs' list"
+        )
+    if index is None or (not has_cells and not index.numel() and s.face_rows is not None):
+        return x[s.dim == 1]  # a complex or a hypergraph that came with no edge_index
+    return s.on_edges(x) if has_cells else x[s.vertex_entities()[index]].sum(0)
+
+
 def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
-    """Each graph's "mean" or "sum" over its entities, each vertex's row ("node"), or each graph's
-    row at its vertex `s.root` ("root"), which is vertex 0 by default."""
+    """Each graph's "mean" or "sum" over its entities; each vertex's row ("node"); each graph's row
+    at its vertex `s.root`, by default 0 ("root"); or a row for each of the input's edges ("edge"),
+    which is its cell's, or the sum of its ends' where edges are no cells."""
     check_choice("readout", kind, READOUTS)
+    if kind == "edge":
+        return _on_edges(x, s)
     if kind == "node":
         return x.index_select(0, s.vertex_entities())
     if kind == "root":
@@ -40,21 +54,42 @@ def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
 
 
 class Head(nn.Module):
-    """A readout, then two linear maps around relu and dropout, or one linear map."""
+    """A readout, then two linear maps around relu and dropout, or one linear map.
+
+    Args:
+        is_odd: the states of cells change sign with their orientation, so their size is read.
+        is_flow: the result changes sign with an edge's direction.
+    """
 
     def __init__(
-        self, kind: str, in_channels: int, hidden: int | None, out_channels: int, dropout: float
+        self,
+        kind: str,
+        in_channels: int,
+        hidden: int | None,
+        out_channels: int,
+        dropout: float,
+        is_odd: bool = False,
+        is_flow: bool = False,
     ) -> None:
         super().__init__()
-        self.kind = kind
+        self.kind, self.is_odd, self.is_flow = kind, is_odd, is_flow
+        bias = not (is_odd and is_flow)
         inner = (
             []
             if hidden is None
-            else [nn.Linear(in_channels, hidden), nn.ReLU(), nn.Dropout(dropout)]
+            else [
+                nn.Linear(in_channels, hidden, bias),
+                nn.ReLU() if bias else nn.Tanh(),
+                nn.Dropout(dropout),
+            ]
         )
-        self.layers = nn.Sequential(*inner, nn.Linear(hidden or in_channels, out_channels))
+        self.layers = nn.Sequential(*inner, nn.Linear(hidden or in_channels, out_channels, bias))
 
     def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
+        if self.is_flow:
+            return s.on_edges(self.layers(x), flow=True)
+        if self.is_odd:
+            x = torch.where((s.dim == 0)[:, None], x, x.abs())
         return self.layers(x if keeps_entities else readout(x, s, self.kind))
 
 

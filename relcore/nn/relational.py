@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
-from relcore.errors import check_integer
-from relcore.nn.layer import checked_input
+from relcore.errors import check_choice, check_integer
+from relcore.functional import scatter
+from relcore.nn.layer import checked_input, reset_parts
 from relcore.relations import Relation
 
 IDENTITY = "identity"
@@ -26,7 +27,7 @@ def _ranges(total: int, size: int) -> Iterator[tuple[int, int]]:
 
 
 class RelationalConv(nn.Module):
-    """h'_σ = φ(m_1, ..., m_k), where m_i = Σ weight · ψ_i(h_σ, h_ξ1, ...) over relation i.
+    """h'_σ = φ(m_1, ..., m_k), where m_i reduces weight · ψ_i(h_σ, h_ξ1, ...) over relation i.
 
     Args:
         messages: for each relation's name, a function ψ of one `[tuples, channels]` tensor for
@@ -34,6 +35,7 @@ class RelationalConv(nn.Module):
         update: φ, a function of the summed messages in that order. By default, their sum.
         chunk_size: how many tuples are in memory at once. Larger relations are recomputed chunk
             by chunk in the backward pass.
+        reduce: "sum", "mean", "min" or "max", or a dict with one of them for each relation.
 
     Modules among the functions become part of the layer. A subclass may pass its own methods.
     """
@@ -43,6 +45,7 @@ class RelationalConv(nn.Module):
         messages: Mapping[str, Callable[..., Tensor]],
         update: Callable[..., Tensor] | None = None,
         chunk_size: int = 1 << 18,
+        reduce: str | Mapping[str, str] = "sum",
     ) -> None:
         super().__init__()
         if (
@@ -56,36 +59,51 @@ class RelationalConv(nn.Module):
             f for f in messages.values() if isinstance(f, nn.Module)
         )
         self.chunk_size = check_integer("chunk_size", chunk_size, 1)
+        given = dict(reduce) if isinstance(reduce, Mapping) else dict.fromkeys(messages, reduce)
+        for name, each in given.items():
+            check_choice("each key of reduce", name, messages)
+            check_choice("reduce", each, ("sum", "mean", "min", "max"))
+        self.reduce = dict.fromkeys(messages, "sum") | given
+
+    def reset_parameters(self) -> None:
+        reset_parts(self)
 
     def forward(self, x: Tensor, s: Any) -> Tensor:
         s = checked_input(x, s)
         summed = [
             function(x)
             if name == IDENTITY and name not in s.relations
-            else self._sum(function, s.relation(name), x)
+            else self._reduced(function, s.relation(name), x, self.reduce[name])
             for name, function in self.messages.items()
         ]
         return sum(summed[1:], summed[0]) if self.update is None else self.update(*summed)
 
-    def _sum(self, function: Callable[..., Tensor], relation: Relation, x: Tensor) -> Tensor:
+    def _reduced(
+        self, function: Callable[..., Tensor], relation: Relation, x: Tensor, reduce: str
+    ) -> Tensor:
         if torch.compiler.is_compiling() or len(relation) <= self.chunk_size:
-            return _summed(
-                _messages(function, x, relation.index, relation.weight),
-                relation.index[0],
-                x.shape[0],
+            index = relation.stored_index
+            return scatter(
+                _messages(function, x, index, relation.weight), index[0], 0, x.shape[0], reduce
             )
+        step = "sum" if reduce == "mean" else reduce
 
         def run(x: Tensor, start: int, stop: int) -> tuple[Tensor, Tensor]:
             index, weight = relation.chunk(start, stop)
             receivers, place = index[0].unique_consecutive(return_inverse=True)
-            sums = _summed(_messages(function, x, index, weight), place, len(receivers))
-            return sums, receivers.clone()  # a copy without the storage of the whole chunk
+            messages = _messages(function, x, index, weight)
+            wide = messages.to(torch.promote_types(messages.dtype, torch.float32))
+            # A copy, without the storage of the whole chunk.
+            return scatter(wide, place, 0, len(receivers), step), receivers.clone()
 
         ranges = _ranges(len(relation), self.chunk_size)
-        sums, receivers = zip(
+        parts, receivers = zip(
             *(checkpoint(run, x, *chunk, use_reentrant=False) for chunk in ranges)
         )
-        return _summed(torch.cat(sums), torch.cat(receivers), x.shape[0])
+        out = scatter(torch.cat(parts), torch.cat(receivers), 0, x.shape[0], step)
+        return (out * relation.inverse_counts(out.dtype)[:, None] if reduce == "mean" else out).to(
+            x.dtype
+        )
 
 
 def _messages(
@@ -98,8 +116,3 @@ def _messages(
             f"{list(messages.shape)}"
         )
     return messages if weight is None else messages * weight[:, None].to(messages.dtype)
-
-
-def _summed(messages: Tensor, receivers: Tensor, size: int) -> Tensor:
-    wide = messages.to(torch.promote_types(messages.dtype, torch.float32))
-    return wide.new_zeros(size, wide.shape[1]).index_add_(0, receivers, wide).to(messages.dtype)

@@ -31,7 +31,7 @@ def _counting_term(relation: Relation, position: int) -> Term:
         return relation.explicit_term(position)
     if position == 1:
         return Term(relation.rows(1), relation.back(1))
-    index = relation.index  # a tuple that names an entity twice counts once
+    index = relation.stored_index  # a tuple that names an entity twice counts once
     return relation.weighted(position, (index[1:position] != index[position]).all(0).double())
 
 

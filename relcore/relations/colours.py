@@ -38,7 +38,7 @@ def colouring_by(keys: Sequence[Tensor], multisets: Sequence[Multisets] = ()) ->
 def _heard(relation: Relation, colours: Tensor) -> Multisets:
     if (plain := relation.plain_rows()) is not None:
         return Multisets(colours, *plain)
-    senders = colours[relation.index[min(1, relation.arity - 1) :]].T
+    senders = colours[relation.stored_index[min(1, relation.arity - 1) :]].T
     weight = [] if (given := relation.weight) is None else [given]
     return Multisets(colouring_by([senders, *weight]).of_entity, relation.grouping(0))
 

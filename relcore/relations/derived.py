@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, Term, ops
+from relcore._ops import Rows, ops
 from relcore.relations.caching import Caching
 from relcore.relations.listed import Relation
 from relcore.relations.product import Product
 
 COMPLEX_RELATIONS = ("boundary", "coboundary", "lower", "upper")
+# A cell hears its vertices, or its faces with their signs; and the reverse of each.
+PAIRED_RELATIONS = ("vertices", "cells", "signed_boundary", "signed_coboundary")
 _KINDS = (
     "up_incidence",
     "down_incidence",
@@ -18,6 +20,10 @@ _KINDS = (
     "down_laplacian",
     "hodge_laplacian",
 )
+
+
+def is_derived(name: str) -> bool:
+    return name in PAIRED_RELATIONS or parse_name(name) is not None
 
 
 def parse_name(name: str) -> tuple[int, str, int] | None:
@@ -53,12 +59,14 @@ class Complex(Caching):
         self._cache = {}
 
     def relation(self, name: str) -> Relation:
-        """One of COMPLEX_RELATIONS, or a name that `parse_name` reads."""
+        """One of COMPLEX_RELATIONS, or a name that `is_derived`."""
         return self.cached(name, lambda: self._derive(name))
 
     def _derive(self, name: str) -> Relation:
         if name in COMPLEX_RELATIONS:
             return self.cached("own", lambda: complex_relations(self.faces, self.cofaces))[name]
+        if name in PAIRED_RELATIONS:
+            return self._named(self._paired(name), name)
         steps, kind, k = self._checked(name)
         if kind.endswith("laplacian"):
             return self._named(self._laplacian(kind, k), name)
@@ -68,6 +76,21 @@ class Complex(Caching):
         return self._named(
             complex_relations(down, down.transpose(self.size))[own.get(kind, "lower")], name
         )
+
+    def _paired(self, name: str) -> Relation:
+        if name in ("cells", "signed_coboundary"):
+            return self.relation("vertices" if name == "cells" else "signed_boundary").transpose()
+        if name == "vertices" and self.max_dim < 2:
+            return Relation.of_rows([self.faces], [self.cofaces])
+        if name == "vertices":
+            cell, vertex = self.cells.entries()
+            is_higher = self.dim[cell] > 0
+            index = torch.stack([cell, (self.dim == 0).nonzero().view(-1)[vertex]])[:, is_higher]
+            return Relation.of_tuples(index, None, self.size)
+        relation = Relation.of_rows([self.faces])
+        relation._weight, relation.has_fixed_weights = self.signs(), True
+        self._check_oriented()
+        return relation
 
     def _named(self, relation: Relation, name: str) -> Relation:
         relation.origin = self.faces.offsets, name
@@ -131,16 +154,6 @@ class Complex(Caching):
                 f"signs need cells that are polygons or simplices, and entity {int(cells[0])}, of "
                 f"dimension {int(self.dim[cells[0]])}, is neither; use incidences or adjacencies"
             )
-
-    def signed_boundary(self) -> Term:
-        """All Bₖᵀ in one matrix of entities: each cell's row holds ±1 at its faces."""
-
-        def compute() -> Term:
-            signs, order = self.signs(), ops.group(self.faces.columns, self.size)[1]
-            self._check_oriented()
-            return Term(self.faces, self.cofaces, False, signs, signs[order])
-
-        return self.cached("signed_boundary", compute)
 
     def boundary_matrix(self, k: int) -> Tensor:
         (cell, face), signs = self.signed_faces(k)

@@ -59,7 +59,7 @@ class Relation(Caching):
         if low < 0:
             raise IndexError(f"index must not be negative, got {low}")
         self._weight = None if weight is None else _checked_weight(weight, index)
-        self._index, self._needed, self._cache = index, high + 1, {}
+        self._index, self._needed, self._cache = index.clone(), high + 1, {}
         self.arity, self.is_given = index.shape[0], True
 
     @staticmethod
@@ -84,7 +84,8 @@ class Relation(Caching):
 
     @property
     def index(self) -> Tensor:
-        return self.cached("index", self._list) if self._rows else self._index
+        """A copy, so that no edit can set it apart from what the kernels read."""
+        return self._list() if self._rows else self._index.clone()
 
     @property
     def weight(self) -> Tensor | None:
@@ -112,7 +113,7 @@ class Relation(Caching):
             raise ValueError(f"only a binary relation has a transpose, got arity {self.arity}")
         if self._rows and self._weight is None:
             return Relation.of_rows([self.back(1)], self._rows)
-        other = self._with(_index=self.index.flip(0), _rows=(), _backs=(), _cache={})
+        other = self._with(_index=self.stored_index.flip(0), _rows=(), _backs=(), _cache={})
         other.shape = self.shape and (self.shape[1], self.shape[0])
         return other
 
@@ -145,6 +146,19 @@ class Relation(Caching):
         return self._rows[0].entries() if self.arity == 2 else self.tuples().long()
 
     @property
+    def stored_index(self) -> Tensor:
+        return self.cached("index", self._list) if self._rows else self._index
+
+    @property
+    def learns(self) -> bool:
+        return self._weight is not None and self._weight.requires_grad
+
+    @property
+    def is_square(self) -> bool:
+        """Whether every sum in it has as many rows as columns."""
+        return self.count_of(0) == self.count_of(1)
+
+    @property
     def is_weighted(self) -> bool:
         return self._weight is not None
 
@@ -175,17 +189,17 @@ class Relation(Caching):
                 f"a structure's relations join its own {size} entities, and this one has "
                 f"{self.shape[1]} senders and {self.shape[0]} receivers; number both as entities"
             )
-        return Relation(self.index, self.weight).sized(size)
+        return Relation(self.stored_index, self.weight).sized(size)
 
     def check_within(self, what: str, batch: Tensor) -> None:
-        check_within_graphs(what, self.index, batch)
+        check_within_graphs(what, self.stored_index, batch)
 
     def tuples(self) -> Tensor:
         """The index in int32."""
 
         def compute() -> Tensor:
             if not self._rows or self.arity == 2:
-                return self.index.int().contiguous()
+                return self.stored_index.int().contiguous()
             receivers = self._rows[0].row_of_slots().int()
             return torch.stack([receivers, *(rows.columns for rows in self._rows)][: self.arity])
 
@@ -194,7 +208,7 @@ class Relation(Caching):
     def chunk(self, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
         """Some consecutive tuples, in the order of their receivers, and their weights."""
         chosen = self.grouping(0).columns[start:stop]
-        return self.index[:, chosen], None if self._weight is None else self._weight[chosen]
+        return self.stored_index[:, chosen], None if self._weight is None else self._weight[chosen]
 
     def grouping(self, position: int) -> Rows:
         """The numbers of the tuples, grouped by their entity at this position."""
@@ -256,6 +270,12 @@ class Relation(Caching):
         if position and self._backs:
             return Term(self._rows[position - 1], self._backs[position - 1])
         return self.cached(("term", position, dtype), lambda: self._pattern(position, dtype))
+
+    def inverse_counts(self, dtype: torch.dtype) -> Tensor:
+        return self.cached(("inverse", dtype), lambda: self.counts(dtype).clamp(min=1).reciprocal())
+
+    def mean_term(self, position: int, dtype: torch.dtype) -> Term:
+        return self.term(position, dtype).scaled(self.inverse_counts(dtype))
 
     def _pattern(self, position: int, dtype: torch.dtype) -> Term:
         if position:

@@ -85,7 +85,19 @@ class Product(Relation):
 
     @property
     def index(self) -> Tensor:
+        return self._list()
+
+    @property
+    def stored_index(self) -> Tensor:
         return self.cached("index", self._list)
+
+    @property
+    def learns(self) -> bool:
+        return not self.without_self and (self.left.learns or self.right.learns)
+
+    @property
+    def is_square(self) -> bool:
+        return self.without_self or (self.left.is_square and self.right.is_square)
 
     @property
     def weight(self) -> Tensor | None:
@@ -116,7 +128,9 @@ class Product(Relation):
     def on_entities(self, size: int) -> Relation:
         if self.shape == (size, size) and (self.without_self or self.left.shape == self.shape):
             return self
-        listed = Relation(self.index, self.weight)  # a batch could not tell whose δ are whose
+        listed = Relation(
+            self.stored_index, self.weight
+        )  # a batch could not tell whose δ are whose
         listed.shape = self.shape
         return listed.on_entities(size)
 
@@ -239,6 +253,6 @@ class Product(Relation):
 def _listed(relation: Relation) -> Relation:
     if not isinstance(relation, Product):
         return relation
-    listed = Relation.of_tuples(relation.index, relation.weight, 0)
+    listed = Relation.of_tuples(relation.stored_index, relation.weight, 0)
     listed.shape, listed.is_given = relation.shape, relation.is_given
     return listed

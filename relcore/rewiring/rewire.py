@@ -124,7 +124,9 @@ def prune(
         described("prune", options),
         {
             name: Relation.of_tuples(
-                r.index[:, keep], None if r.weight is None else r.weight[keep], s.num_entities
+                r.stored_index[:, keep],
+                None if r.weight is None else r.weight[keep],
+                s.num_entities,
             )
             for (name, r), keep in zip(relations.items(), kept)
         },

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from relcore.errors import as_tensor
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
-from relcore.graphs.levels import named_level
+from relcore.graphs.levels import named_level, paired_index
 from relcore.graphs.masks import find_masks, mask_name, needs_converting
 from relcore.graphs.pyg import local_index
 from relcore.structure.table import CELL, Table, space_of
@@ -34,7 +34,17 @@ def remove(s: Table, name: str) -> bool:
 
 def write(s: Table, name: str, value: Any) -> None:
     """A name keeps its table if the rows fit. Otherwise its words decide, and then its rows."""
-    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    if isinstance(value, np.ndarray) and value.dtype.kind not in "biuf":
+        value = value.tolist()
+    is_numbers = isinstance(value, np.ndarray)
+    if (
+        isinstance(value, list)
+        and len(s) != len(value) in (s.num_vertices, s.num_entities)
+        and len(s) > 1
+    ):
+        if not all(isinstance(each, int | float | list) for each in value):
+            raise ValueError(f"{name} must be a tensor, or a list with an entry for each graph")
+        is_numbers = True
     if value is None:
         remove(s, name)
     elif needs_converting(name) and _write_split(s, name, value):
@@ -67,19 +77,30 @@ def _write_tensor(s: Table, name: str, value: Tensor) -> None:
     others = s.data_tables[OTHER]
     if is_index(name, value) and (value.ndim > 1 or held == [OTHER]):
         graph = torch.repeat_interleave(s.vertex_ptr.diff())
-        return write_other(s, name, *local_index(name, value.movedim(-1, 0), s.vertex_ptr, graph))
-    if value.ndim and len(others.get(f"{name}_index", ())) == len(value) > 0:  # as edge_label is
-        return write_other(s, name, value, s.bounds(space_of(OTHER, f"{name}_index")))
+        rows, bounds = local_index(name, value.movedim(-1, 0), s.vertex_ptr, graph)
+        for data in s.data_tables.values():
+            for key in [key for key in data if key != name and paired_index(key, [name])]:
+                if isinstance(data[key], Tensor) and len(data[key]) == len(rows):
+                    write_other(s, key, data[key], bounds)
+        return write_other(s, name, rows, bounds)
+    if value.ndim and (index := paired_index(name, others)) and len(others[index]) == len(value):
+        return write_other(s, name, value, s.bounds(space_of(OTHER, index)))
+    if CELL in held and EDGE in held and s.count(CELL) != len(value) == s.count(EDGE):
+        raise ValueError(f"{name} lies on the cells now, so give it a row for each entity")
     named = named_level(name)
     by_name = [CELL, EDGE] if named == EDGE else [VERTEX] if named == VERTEX else []
-    for table in (*held, *by_name, GRAPH, VERTEX, CELL, EDGE):
+    for table in (
+        *held,
+        *by_name,
+        GRAPH,
+        *((VERTEX, CELL) if named == VERTEX else () if named == EDGE else (VERTEX, CELL, EDGE)),
+    ):
         if (
             value.ndim
             and len(value) == s.count(space_of(table, name))
             and (table != EDGE or s.edge_ends is not None)
         ):
-            if table not in held:
-                remove(s, name)
+            remove(s, name)
             s.data_tables[table][name] = value
             return
     if len(s) != 1 or mask_name(name):

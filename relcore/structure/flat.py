@@ -151,8 +151,8 @@ def joined_description(descriptions: Sequence[dict[str, Any]]) -> dict[str, Any]
         for key in ("relations", "class_names", "flows", "is_oriented", "has_vertex_entities"):
             if other.get(key) != first.get(key):
                 raise ValueError(
-                    f"structures must all have the same {key.replace('_', ' ')}, built the same "
-                    f"way; got {first.get(key)} and {other.get(key)}"
+                    "structures must all have the same relations and class names, built the same "
+                    f"way; got {key}={first.get(key)} and {other.get(key)}"
                 )
     shared: dict[str, Any] = {}
     for name, value in (item for each in descriptions for item in each.get("shared", {}).items()):
@@ -192,8 +192,12 @@ def join(tables: Sequence[Table]) -> Flat:
                 joined[key] = torch.cat(parts, dim=-1 if is_index else 0)
             except RuntimeError:
                 raise ValueError(
-                    f"structures must agree in the shape and device of {key}"
+                    f"structures must agree in the shape and device of {key.rpartition('/')[2]}"
                 ) from None
         elif key not in ("edge_ends", _SIZES[EDGE]):  # files of version 1 do not list their edges
-            raise ValueError(f"structures must all have the same data, and only some have {key}")
+            name = key.partition("/")[2] or "weights in each relation"
+            raise ValueError(
+                f"structures must all have {name} in the same place, or none may; lift the graphs "
+                "together"
+            )
     return Flat(description, joined)

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from relcore._ops import offsets_of, ops
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
-from relcore.graphs.masks import mask_name
 from relcore.graphs.pyg import as_rows, unshifted
 from relcore.relations import Relation
 from relcore.structure import attributes
@@ -44,7 +43,7 @@ _RENAMED = {
     **{f"{CELL}/edge_{word}": f"cell_{word}" for word in ("attr", "weight", "type")},
 }
 _EDITED = (
-    "this graph's edge_index, edge_type or tuples were edited after relcore lifted it, and its "
+    "this graph's nodes, edges or tuples were edited after relcore lifted it, and its "
     "cells cannot follow; edit before the lift, or set edge_weight to 0 on the pairs to drop"
 )
 
@@ -58,12 +57,16 @@ def _usual_name(key: str, is_shifted: bool) -> str:
     return f"{table}_face" if name == "face" and not is_shifted else name
 
 
+def _padding(key: str, values: Tensor) -> int:
+    is_class = key == f"{VERTEX}/y" and values.dtype.is_signed and not values.is_floating_point()
+    return IGNORED_CLASS if is_class else 0
+
+
 def _on_entities(s: Table, key: str, values: Tensor) -> Tensor:
     """Vertex data padded to all entities, so that masks and targets fit a PyG layer's output."""
     if not s.has_vertex_entities or s.num_entities == s.num_vertices:
         return values
-    is_class = key == f"{VERTEX}/y" and values.dtype.is_signed and not values.is_floating_point()
-    padded = values.new_full((s.num_entities, *values.shape[1:]), IGNORED_CLASS if is_class else 0)
+    padded = values.new_full((s.num_entities, *values.shape[1:]), _padding(key, values))
     padded[: s.num_vertices] = values
     return padded
 
@@ -85,7 +88,7 @@ def to_data(s: Table) -> Any:
 
     description, arrays = flatten(s)
     relations = [s.relation(name) for name in s.relations]
-    indices = [relation.index for relation in relations]
+    indices = [r.stored_index if r.arity == 2 else r.index for r in relations]
     fields: dict[str, Any] = {
         f"{n}_index": i for n, i in zip(s.relations, indices) if i.shape[0] != 2
     }
@@ -187,6 +190,8 @@ def from_data(kind: type[T], data: Any) -> T:
             )
         (per_vertex if key.startswith(f"{VERTEX}/") else arrays)[key] = value
     if _SHAPES in store:
+        if len(store[_SHAPES]) != int(arrays[sizes_key(CELL)].sum()):
+            raise ValueError(_EDITED)
         dim, counts, sizes = store[_SHAPES].unbind(1)
         arrays |= zip(_SHAPE_COLUMNS, (dim.to(torch.int8), counts, sizes))
         if len(ptr := offsets_of(arrays[sizes_key(CELL)])) > 2:
@@ -196,38 +201,40 @@ def from_data(kind: type[T], data: Any) -> T:
     _follow_edits(s, store, description, checksums)
     known = {*description["names"].values(), *_OWN, *(f"{name}_index" for name in s.relations)}
     for name in [name for name in store if name not in known]:  # added since the lift
-        value = as_rows(name, store[name])
-        if mask_name(name) and len(value) == s.num_entities:
-            per_vertex[f"{VERTEX}/{name}"] = value
-        else:
-            _add(s, data, name, value)
+        is_taken = any(name in table for table in s.data_tables.values())
+        _add(s, data, name, f"added_{name}" if is_taken else name, as_rows(name, store[name]))
     for key, value in per_vertex.items():
-        is_padded = s.has_vertex_entities and len(value) == s.num_entities != s.num_vertices
-        s.data_tables[VERTEX][key.partition("/")[2]] = (
-            value[s.vertex_entities()] if is_padded else value
-        )
+        table, own = VERTEX, value
+        if s.has_vertex_entities and len(value) == s.num_entities != s.num_vertices:
+            own = value[s.vertex_entities()]
+            padding = value.index_fill(0, s.vertex_entities(), fill := _padding(key, value))
+            if bool((padding != fill).any()):  # the other cells were given values too
+                table, own = CELL, value
+        s.data_tables[table][key.partition("/")[2]] = own
     return s
 
 
-def _add(s: Table, data: Any, name: str, value: Any) -> None:
+def _add(s: Table, data: Any, given: str, name: str, value: Any) -> None:
     """PyG's nodes are the entities."""
     if not isinstance(value, Tensor):
-        return attributes.write(s, name, _entries(data, name))
+        return attributes.write(s, name, _entries(data, given))
     slices: Any = (
-        torch.tensor([0, len(value)]) if len(s) == 1 else getattr(data, "_slice_dict", {}).get(name)
+        torch.tensor([0, len(value)])
+        if len(s) == 1
+        else getattr(data, "_slice_dict", {}).get(given)
     )
     is_ragged = isinstance(slices, Tensor) and slices[-1] == len(value)
     for table in (GRAPH, CELL if s.cell_rows else VERTEX) if not is_index(name, value) else ():
         if len(value) == s.count(table) and (
             not is_ragged or torch.equal(slices, s.bounds(table).cpu())
         ):
-            s.data_tables[CELL if name == "x" else table][name] = value
+            s.data_tables[table][name] = value
             return
     if is_ragged:
-        shifts = getattr(data, "_inc_dict", {}).get(name)
+        shifts = getattr(data, "_inc_dict", {}).get(given)
         attributes.write_other(s, name, unshifted(name, value, shifts, slices), slices)
     else:
-        s.shared_data[name] = data[name]
+        s.shared_data[given] = data[given]
 
 
 def _follow_edits(

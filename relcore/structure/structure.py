@@ -38,6 +38,7 @@ def _cell_tensor(*names: str) -> Any:
         else:
             s.check_rows(names[0], value := as_tensor(names[0], value).to(s.device), CELL)
             s.data_tables[CELL][held(s)] = value
+            s.data_tables[EDGE].pop(held(s), None)  # which would now say something else
 
     return property(lambda s: s.data_tables[CELL].get(held(s)), write)
 
@@ -62,6 +63,7 @@ class Structure(Table, _Batch):
     from any of them, and `s.name = t` writes to the one that fits. All of it follows batches.
     """
 
+    entity_counts = property(lambda s: s.ptr.diff(), lambda s, _: None)  # type: ignore[assignment]
     graph_data, vertex_data, cell_data, edge_data = map(_table, (GRAPH, VERTEX, CELL, EDGE))
     x, edge_attr = _cell_tensor("x"), _cell_tensor("edge_attr", "hyperedge_attr")
 
@@ -146,10 +148,6 @@ class Structure(Table, _Batch):
         return len(self)
 
     @property
-    def entity_counts(self) -> Tensor:  # type: ignore[override]
-        return self.ptr.diff()
-
-    @property
     def dim(self) -> Tensor:
         """Each entity's cell dimension."""
         stored = self.stored_dim
@@ -223,6 +221,9 @@ class Structure(Table, _Batch):
     __getitems__ = __getitem__  # torch's DataLoader then cuts a batch in one call
 
     def to(self, device: Any, non_blocking: bool = False) -> "Structure":
+        """To a device; or with a dtype, which the floating tensors then have."""
+        if isinstance(device, torch.dtype):
+            return self.copied(lambda t: t.to(device) if t.is_floating_point() else t)
         device = torch.device(device)
         return self.copied(lambda tensor: tensor.to(device, non_blocking=non_blocking))
 

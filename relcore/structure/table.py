@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol, Self
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows
+from relcore._ops import Rows, ops
 from relcore.graphs import Labels
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX
 from relcore.relations import COMPLEX_RELATIONS, Complex, Relation
 from relcore.relations.caching import Caching
-from relcore.relations.derived import parse_name
+from relcore.relations.derived import is_derived
 from relcore.relations.listed import Copier, Visitor
 
 CELL = "cell"  # the space of entities; EDGE is that of the input's edges, as they were listed
@@ -133,6 +133,19 @@ class Table(Caching):
 
         return self.cached("vertex_entities", compute)
 
+    def dimension_groups(self, num_dims: int) -> Rows:
+        """The entities of each dimension. Those past the last are counted with it."""
+
+        def compute() -> Rows:
+            dim = (
+                self.ptr.new_zeros(self.num_entities)
+                if self.stored_dim is None
+                else self.stored_dim
+            )
+            return Rows(*ops.group(dim.int().clamp_(max=num_dims - 1), num_dims))
+
+        return self.cached(("dimension_groups", num_dims), compute)
+
     def complex(self) -> Complex:
         dim, faces, cofaces, cells = (
             self.stored_dim,
@@ -152,7 +165,7 @@ class Table(Caching):
         """One of `relations`, or one that is derived from the cells, such as "up_adjacency-0"."""
         if name in self.relations:
             return self.relations[name].on_entities(self.num_entities)
-        if parse_name(name):
+        if is_derived(name):
             return self.complex().relation(name)
         derived = "; it also derives up_ and down_incidence-k, _adjacency-k and _laplacian-k"
         raise ValueError(
@@ -166,7 +179,7 @@ class Table(Caching):
         return origin[1] if origin and faces and origin[0] is faces.offsets else None
 
     def derived(self, name: str) -> Relation:
-        if name not in COMPLEX_RELATIONS and not parse_name(name):
+        if name not in COMPLEX_RELATIONS and not is_derived(name):
             raise ValueError(f"no relation {name!r} is derived from cells")
         return self.complex().relation(name)
 

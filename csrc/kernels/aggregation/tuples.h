@@ -10,6 +10,21 @@ namespace relcore {
 
 enum class Reduce : int { kSum, kMin, kMax, kCount };
 
+template <class L>
+RELCORE_INLINE L neutral(Reduce reduce) {
+  return L::all(reduce == Reduce::kSum ? 0 : reduce == Reduce::kMin ? INFINITY : -INFINITY);
+}
+
+// NaN wins a minimum or maximum, as in torch.
+template <class L>
+RELCORE_INLINE L reduced(Reduce reduce, const L& a, const L& b) {
+  using Vector = typename L::Vector;
+  if (reduce == Reduce::kSum) return a + b;
+  if (reduce == Reduce::kMin)
+    return L::map([](Vector p, Vector q) { return q != q ? q : q < p ? q : p; }, a, b);
+  return L::map([](Vector p, Vector q) { return q != q ? q : q > p ? q : p; }, a, b);
+}
+
 // One row of the tuples' index.
 struct Position {
   const Id* index;
@@ -60,7 +75,7 @@ struct TupleReduction {
 
   template <class L>
   RELCORE_INLINE L partial(int64_t row, int first, int step, int64_t channel) const {
-    L result = L::all(reduce == Reduce::kSum ? 0 : reduce == Reduce::kMin ? INFINITY : -INFINITY);
+    L result = neutral<L>(reduce);
     for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end; slot += step) {
       const int64_t tuple = rows.column(slot);
       const L value = messages.activation.value(messages.template input<L>(tuple, channel));
@@ -69,14 +84,9 @@ struct TupleReduction {
     return result;
   }
 
-  // NaN wins a minimum or maximum, as in torch.
   template <class L>
   RELCORE_INLINE L merge(const L& a, const L& b) const {
-    using Vector = typename L::Vector;
-    if (reduce == Reduce::kSum) return a + b;
-    if (reduce == Reduce::kMin)
-      return L::map([](Vector p, Vector q) { return q != q ? q : q < p ? q : p; }, a, b);
-    return L::map([](Vector p, Vector q) { return q != q ? q : q > p ? q : p; }, a, b);
+    return reduced(reduce, a, b);
   }
 
   template <class L>

@@ -17,7 +17,7 @@ class Backward {
  public:
   struct InputSums {
     Buffer weight;                // [groups, width, padded input width]
-    std::vector<double> columns;  // [groups, 3, input width]: Σ g, Σ g · centred, and ε's share
+    std::vector<double> columns;  // [groups, 3, input width]: Σ g, Σ g · centred, and the factor's
   };
   std::vector<InputSums> inputs;
   std::vector<double> bias;
@@ -123,11 +123,11 @@ class Backward {
     if (!is_direct) through_reader(k, reached, pulled);
   }
 
-  // From the gradient of an input's value to those of its raw rows, its affine and its ε.
+  // From the gradient of an input's value to those of its raw rows, its affine and its factor.
   void through_reader(size_t k, const Reached& reached, const float* const* of_value) {
     const Input& input = stage_.inputs[k];
     const int64_t width = input.width;
-    for_columns(width, [&, factor = input.factor(group_)]<class L>(L, int64_t column) {
+    for_columns(width, [&, factor = input.factor]<class L>(L, int64_t column) {
       const Reader<L> reader(input, group_, column);
       float* out = input_gradients_[k] + column;
       L sum = L::all(0), moment = sum, with_value = sum;

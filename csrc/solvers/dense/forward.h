@@ -59,7 +59,7 @@ class Forward {
   }
 
   void add(const Input& input, const Reached& reached) const {
-    for_columns(input.width, [&, factor = input.factor(group_)]<class L>(L, int64_t column) {
+    for_columns(input.width, [&, factor = input.factor]<class L>(L, int64_t column) {
       const Reader<L> reader(input, group_, column);
       for (int64_t i = 0; i < reached.count; ++i) {
         float* place = reached.partners[i] + column;

@@ -41,15 +41,14 @@ class Buffer {
 struct Input {
   const float* raw;
   int64_t width;
-  const float* affine;   // [groups, kAffineRows, width], or none
-  const float* reach;    // rows where this is 0 count as zeros and are skipped
-  const float* epsilon;  // an added input is multiplied by 1 + ε[group]
-  bool relu;             // applied after the affine
+  const float* affine;  // [groups, kAffineRows, width], or none
+  const float* reach;   // rows where this is 0 count as zeros and are skipped
+  float factor;         // of an added input
+  bool relu;            // applied after the affine
   bool is_added;
   int64_t first_column;  // of the weight
 
   bool is_plain() const { return !affine && !relu; }
-  float factor(int64_t group) const { return epsilon ? 1 + epsilon[group] : 1; }
 };
 
 // An input's affine and relu for one block of columns, in registers.

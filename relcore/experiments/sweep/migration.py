@@ -18,6 +18,15 @@ RELEASE = "0.1.0"
 _LATER_SETTINGS = ("format", "columns", "target_columns", "unlabelled")
 
 
+def changed_in(s: Structure, graphs: Any, settings: Settings) -> str | None:
+    """0.4 gave GCN another start and the boundary model other inputs, and stopped embedding
+    categories that were never trained on."""
+    edges = s.edge_attr if isinstance(graphs, Structure) else s.edge_data.get("edge_attr")
+    given = [s.x, edges if settings.edge_features else None]
+    has_categories = any(each is not None and not each.is_floating_point() for each in given)
+    return "0.4.0" if settings.model in ("gcn", "boundary") or has_categories else None
+
+
 def _had_these_targets(s: Structure, targets: Targets, settings: Settings) -> bool:
     y = s.y.cpu()
     was_regression = (

@@ -21,7 +21,7 @@ from relcore.structure import Structure
 from relcore.structure.flat import NAMES_IN_VERSION_1, flatten
 
 FORMAT_VERSION = 1
-# The release that last changed what a trial computes. Later ones go on using its records.
+# The release that last changed what every trial computes. Later ones go on using its records.
 _TRAINING_RELEASE = "0.3.0"
 _HASHED_TRAITS = ("relations", "max_dim", "pooling", "has_vertex_entities", "is_oriented")
 _NOT_HASHED = ("cell/", "edge/", "other/", "sizes/", "edge_ends", "graph_edges")
@@ -34,6 +34,7 @@ class Identity(NamedTuple):
     data_hash: str
     class_names: tuple[str, ...] | None
     earlier_settings: list[dict[str, Any]]  # see migration.py
+    release: str | None = None  # a later one, if that changed this cell's model
 
 
 def fingerprint(graphs: Any, s: Structure) -> str:
@@ -76,7 +77,9 @@ class Records:
 
     def _own_path(self, of: Identity, seed: int) -> Path:
         settings = of.cell.settings.up_to(TRAIN)
-        return self._path(_TRAINING_RELEASE, of.data_hash, of.class_names, settings, seed)
+        return self._path(
+            of.release or _TRAINING_RELEASE, of.data_hash, of.class_names, settings, seed
+        )
 
     def read(self, of: Identity, seed: int) -> tuple[str, Trial] | None:
         """The metric and the trial, or None if it has yet to be run."""

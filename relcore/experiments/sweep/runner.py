@@ -18,7 +18,7 @@ from relcore.experiments import preparation, usage
 from relcore.experiments.splits import Split
 from relcore.experiments.sweep.config import Cell, Config, read_config
 from relcore.experiments.sweep.executors import Executor, InProcess, LocalCores, RayCluster
-from relcore.experiments.sweep.migration import earlier_settings
+from relcore.experiments.sweep.migration import changed_in, earlier_settings
 from relcore.experiments.sweep.records import Identity, Records, fingerprint
 from relcore.experiments.sweep.results import Failure, SweepResult
 from relcore.experiments.targets import find_targets
@@ -103,10 +103,11 @@ class _Runner:
         usage.check_heard(settings, plain)
         targets = find_targets(plain, settings)
         split = Split(plain, targets, settings)
-        earlier = earlier_settings(plain, targets, split, settings)
+        release = changed_in(plain, dataset.graphs, settings)
+        earlier = [] if release else earlier_settings(plain, targets, split, settings)
         self.result.splits[cell] = split.name
         self.result.unused[cell] = usage.unused(settings, dataset, plain)
-        self._identities[cell] = Identity(cell, data_hash, plain.class_names, earlier)
+        self._identities[cell] = Identity(cell, data_hash, plain.class_names, earlier, release)
 
     def _jobs(self, cells: list[Cell]) -> list[_Job]:
         trials = range(self._config.trials)

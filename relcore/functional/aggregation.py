@@ -7,25 +7,24 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from relcore._ops import Summand, Term, linear_sum
+from relcore._ops import Summand, linear_sum, sum_type
 from relcore._ops.nonlinear import ACTIVATIONS, REDUCTIONS, shared_sum, tuple_reduce
+from relcore.engine import Pending, Unrecordable
 from relcore.errors import check_choice
 from relcore.relations import Relation
 
 
-def sum_type(x: Tensor) -> torch.dtype:
-    """The type in which the kernels sum `x`."""
-    return torch.float64 if x.dtype == torch.float64 else torch.float32
-
-
-def inverse_counts(relation: Relation, dtype: torch.dtype) -> Tensor:
-    return relation.cached(
-        ("inverse_counts", dtype), lambda: relation.counts(dtype).clamp(min=1).reciprocal()
-    )
-
-
-def mean_term(relation: Relation, position: int, dtype: torch.dtype) -> Term:
-    return relation.term(position, dtype).scaled(inverse_counts(relation, dtype))
+def _recorded(relation: Relation, x: Any, reduce: str, activation: str | None) -> Pending:
+    parts = [None, x, *[None] * (relation.arity - 2)] if type(x) is Pending else x
+    if len(parts) != relation.arity or reduce not in ("sum", "mean"):
+        raise Unrecordable
+    recorder = next(part.recorder for part in parts if type(part) is Pending)
+    if activation is None:
+        values = [(j, recorder.value(part)) for j, part in enumerate(parts) if part is not None]
+        return sum([value.aggregated(relation, j, reduce == "mean") for j, value in values])  # type: ignore[return-value]
+    if (activation, reduce) != ("relu", "sum") or parts[0] is not None or len(parts) > 3:
+        raise Unrecordable
+    return recorder.value(parts[1]).shared_relu(relation, parts[2] if len(parts) > 2 else None)
 
 
 def _arguments(relation: Relation, x: Any) -> tuple[list[int], list[Tensor]]:
@@ -62,6 +61,7 @@ def aggregate(
     x: Tensor | Sequence[Tensor | None],
     reduce: str = "sum",
     activation: str | None = None,
+    weight: Tensor | None = None,
 ) -> Tensor:
     """For each receiver, reduces weight · activation(x₀[row 0] + x₁[row 1] + ...) over its tuples.
 
@@ -72,11 +72,17 @@ def aggregate(
             Row 0 of a relation receives, and the result has a row for each receiver.
         reduce: "sum", "mean", "min" or "max". An entity that receives nothing gets 0.
         activation: None, "relu", "tanh", "sigmoid", "elu", "silu", "gelu" or "leaky_relu".
+        weight: multiplies the relation's own weights, in the order of `relation.index`. It is
+            `[tuples]`, or `[tuples, heads]` for `x` of `[entities, heads, ...]`.
     """
     if not isinstance(relation, Relation):
         raise TypeError(f"relation must be a Relation, got {type(relation).__name__}")
     check_choice("reduce", reduce, ("sum", "mean", "min", "max"))
     check_choice("activation", activation, ACTIVATIONS)
+    if type(x) is Pending or (type(x) in (tuple, list) and any(type(t) is Pending for t in x)):
+        if weight is not None:
+            raise Unrecordable
+        return _recorded(relation, x, reduce, activation)  # type: ignore[return-value]
     positions, given = _arguments(relation, x)
     shape, dtype = given[0].shape, given[0].dtype
     if len(given) > 1:
@@ -91,19 +97,56 @@ def aggregate(
                 f"x must have a row for each of {relation.count_of(position)} entities at "
                 f"position {position}, got {each.shape[0]}"
             )
-    out = _aggregate(relation, positions, given, reduce, ACTIVATIONS.index(activation))
-    return out if len(shape) == 2 else out.view(out.shape[0], *shape[1:])
+    receivers = relation.count_of(0)
+    if weight is not None:
+        relation, weight, given = _with_weight(relation, weight, given, shape)
+    out = _aggregate(relation, positions, given, reduce, ACTIVATIONS.index(activation), weight)
+    return out if len(shape) == 2 and weight is None else out.view(receivers, *shape[1:])
+
+
+def _with_weight(
+    relation: Relation, weight: Any, x: list[Tensor], shape: torch.Size
+) -> tuple[Relation, Tensor, list[Tensor]]:
+    """Each head of an entity becomes an entity of its own."""
+    count = relation.tuples().shape[1]
+    if not isinstance(weight, Tensor) or not weight.is_floating_point():
+        got = weight.dtype if isinstance(weight, Tensor) else type(weight).__name__
+        raise TypeError(f"weight must be a floating tensor, got {got}")
+    if weight.shape not in ((count,), (count, 1), (count, *shape[1:2])):
+        shapes = f"[{count}]" + (f" or [{count}, {shape[1]}]" if len(shape) > 1 else "")
+        raise ValueError(f"weight must have shape {shapes}, got {list(weight.shape)}")
+    if (own := relation.weight) is not None:
+        weight = weight * (own if weight.ndim == 1 else own[:, None])
+    heads = 1 if weight.ndim == 1 else weight.shape[1]
+    if heads == 1:
+        return relation, weight.reshape(-1), x
+
+    def by_head() -> Relation:
+        index = relation.stored_index[:, :, None] * heads + torch.arange(
+            heads, device=weight.device
+        )
+        other = Relation.of_tuples(index.flatten(1), None, 0)
+        other.shape = relation.count_of(0) * heads, relation.count_of(1) * heads
+        return other
+
+    x = [each.reshape(each.shape[0] * heads, each.shape[1] // heads) for each in x]
+    return relation.cached(("heads", heads), by_head), weight.reshape(-1), x
 
 
 def _aggregate(
-    relation: Relation, positions: list[int], x: list[Tensor], reduce: str, activation: int
+    relation: Relation,
+    positions: list[int],
+    x: list[Tensor],
+    reduce: str,
+    activation: int,
+    weight: Tensor | None,
 ) -> Tensor:
     dtype, is_mean = x[0].dtype, reduce == "mean"
     summed = sum_type(x[0])
     is_additive = is_mean or reduce == "sum"
-    if is_additive and not activation:
+    if is_additive and not activation and weight is None:
         terms = [
-            mean_term(relation, j, summed) if is_mean else relation.term(j, summed)
+            relation.mean_term(j, summed) if is_mean else relation.term(j, summed)
             for j in positions
         ]
         return linear_sum([Summand(term, each) for term, each in zip(terms, x)])
@@ -111,7 +154,9 @@ def _aggregate(
         x = [
             each.to(summed) for each in x
         ]  # the sum may overflow a half type where the mean does not
-    plain = relation.plain_rows() if is_additive and relation.arity == 3 else None
+    plain = (
+        relation.plain_rows() if is_additive and relation.arity == 3 and weight is None else None
+    )
     if plain is not None and plain[1] is not None and positions[0] == 1:
         out = shared_sum(x[0], x[1] if len(x) > 1 else None, plain[0], plain[1], activation)
     else:
@@ -124,9 +169,9 @@ def _aggregate(
             x,
             positions,
             relation.tuples(),
-            relation.weight,
+            relation.weight if weight is None else weight,
             [relation.grouping(0), *groupings],
             code,
             activation,
         )
-    return (out * inverse_counts(relation, summed)[:, None]).to(dtype) if is_mean else out
+    return (out * relation.inverse_counts(summed)[:, None]).to(dtype) if is_mean else out

@@ -1,0 +1,164 @@
+"""Whatever a layer does, the engine gives what its plain modules give."""
+
+import copy
+import random
+
+import pytest
+import torch
+import torch.nn.functional as F
+from samples import build_layer, mixed_graphs
+
+import relcore
+from relcore import aggregate, nn
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """The native calls of forward passes."""
+    seen, run = [], relcore._ops.ops.run_program
+    monkeypatch.setattr(
+        relcore._ops.ops, "run_program", lambda *given: seen.append(1) or run(*given)
+    )
+    return seen
+
+
+def assert_as_plain(layer, s, x):
+    results = []
+    for each, given in ((layer, x), (copy.deepcopy(layer).double(), x.double())):
+        out = each(given, s)
+        seed = torch.arange(out.numel()).view_as(out).cos().to(out.dtype)
+        inputs = [t for t in (given, *each.parameters()) if t.requires_grad]
+        results.append(
+            [out, *torch.autograd.grad(out, inputs, seed, materialize_grads=True), *each.buffers()]
+        )
+    largest = max(float(each.detach().abs().max()) for each in results[1])
+    for found, expected in zip(*results, strict=True):
+        atol = 1e-3 * float(expected.detach().abs().max()) + 2e-5 * largest
+        torch.testing.assert_close(found.to(expected.dtype), expected, rtol=1e-3, atol=atol)
+
+
+class Random(nn.Layer):
+    """A random expression of all that the engine takes."""
+
+    def __init__(self, seed, width):
+        super().__init__()
+        self.seed, self.scale = seed, torch.nn.Parameter(torch.tensor([0.7]))
+        self.maps = torch.nn.ModuleList(
+            [
+                nn.Linear(2 * width, width),
+                nn.Linear(2 * width, width, 3),
+                nn.MLP(2 * width, width, 2),
+                nn.Dense(2 * width, width, norm_first=True),
+            ]
+        )
+
+    def forward(self, x, s):
+        rng, values = random.Random(self.seed), [x]
+        column = torch.linspace(0.5, 1.5, s.num_entities, dtype=self.scale.dtype)[:, None]
+        names = ["boundary", "lower", "hodge_laplacian-1", "signed_boundary", "2-up_adjacency-0"]
+        for _ in range(8):
+            a, b = rng.choice(values[-3:]), rng.choice(values)
+            relation, reduce = s.relation(rng.choice(names)), rng.choice(["sum", "mean"])
+            steps = [
+                lambda: a + b,
+                lambda: a - 0.3 * b,
+                lambda: self.scale * a,
+                lambda: column * a,
+                lambda: F.relu(a),
+                lambda: aggregate(relation, a, reduce) / 2,
+                lambda: aggregate(relation, a, reduce),
+                lambda: aggregate(s.relation("upper"), (b, a, b), reduce),
+                lambda: aggregate(s.relation("upper"), (None, a, b), activation="relu"),
+                lambda: rng.choice(self.maps)([a, b], s),
+                lambda: rng.choice(self.maps[:2])([a, b], s, bias_over=relation),
+                lambda: sum(aggregate(s.relation(name), a, "mean") for name in names * 2) / 5,
+            ]
+            values.append(rng.choice(steps)())
+        return values[-1] + values[-2]
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_any_expression_is_one_call(seed, calls):
+    s, width = relcore.lift(mixed_graphs(), "ring"), 260 if seed % 3 == 0 else 5
+    x = torch.randn(s.num_entities, width, requires_grad=True)
+    layer = Random(seed, width).train(seed % 5 > 0)
+    assert_as_plain(layer, s, x)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in nn.MODELS if n not in ("attention", "allset", "edhnn")]
+)
+@pytest.mark.parametrize("width", [4, 300])
+def test_built_in_layers_are_one_call(name, width, calls):
+    s = relcore.lift(mixed_graphs(), "ring")
+    x = torch.randn(s.num_entities, width) * (torch.rand(s.num_entities, width) < 0.05 + 4 / width)
+    layer = build_layer(name, width, width if name == "unigcnii" else 6, s)
+    assert_as_plain(layer, s, x.requires_grad_(name == "sgc"))
+    assert len(calls) == 1
+
+
+class Foreign(nn.Layer):
+    def __init__(self, how):
+        super().__init__()
+        self.how, self.mlp = how, nn.MLP(3, 3)
+
+    def forward(self, x, s):
+        return self.how(self, self.mlp(x, s), x)
+
+
+class Double(torch.autograd.Function):
+    forward = staticmethod(lambda ctx, x: x * 2)
+    backward = staticmethod(lambda ctx, gradient: gradient * 5)
+
+
+def keeps(layer, h, x):
+    layer.__dict__["kept"] = h
+    return h + x
+
+
+def in_place(layer, h, x):
+    alias = h = h * 2
+    h += x
+    return alias
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        lambda layer, h, x: h * x,
+        lambda layer, h, x: torch.cat([h, x], 1),
+        lambda layer, h, x: h.tanh() + x,
+        lambda layer, h, x: h[:, :2],
+        lambda layer, h, x: h.detach() + h,
+        lambda layer, h, x: torch.no_grad()(lambda: h * 2)() + h,
+        lambda layer, h, x: Double.apply(h),
+        lambda layer, h, x: h + 1,
+        lambda layer, h, x: h if h.sum() > -1e9 else x,
+        keeps,
+        in_place,
+    ],
+)
+def test_anything_else_runs_as_written(how):
+    s, layer = relcore.lift(mixed_graphs(), "ring"), Foreign(how)
+    with torch.no_grad():
+        layer.eval()(s.x, s)
+    assert isinstance(layer.__dict__.pop("kept", s.x), torch.Tensor)
+    assert_as_plain(layer.train(), s, s.x.requires_grad_())
+    assert layer.mlp.first.norm.num_batches_tracked == 1
+
+
+def test_a_change_between_calls_is_seen():
+    s, layer = relcore.lift(mixed_graphs(), "khop"), nn.UniGCNIIConv(3)
+    before = layer(s.x, s)
+    layer.alpha = 0.9
+    assert not torch.allclose(layer(s.x, s), before)
+
+
+def test_weights_changed_before_the_backward_pass_are_noticed():
+    s, layer = relcore.lift(mixed_graphs(), "ring"), nn.GINConv(3, 4)
+    out = layer(s.x, s).sum()
+    with torch.no_grad():
+        layer.branches[0].message.weight.add_(1)
+    with pytest.raises(RuntimeError, match="inplace"):
+        out.backward()

@@ -15,6 +15,7 @@ TOPICS = [
     "rewiring",
     "influence",
     "training",
+    "layers",
     "scaling",
     "extremes",
     "interfaces",
@@ -31,7 +32,7 @@ def main() -> None:
     parser.add_argument(
         "--threads", type=int, default=torch.get_num_threads(), help="for both sides"
     )
-    parser.add_argument("--data", nargs="+", help="only these data sets or graph families")
+    parser.add_argument("--data", nargs="+", help="only these data sets, graph families or parts")
     parser.add_argument("--models", nargs="+", help="training: only these models")
     parser.add_argument(
         "--compile", action="store_true", help="training: also time PyG under torch.compile"

@@ -3,6 +3,7 @@
 import copy
 from argparse import Namespace
 from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,7 @@ from torch_geometric.loader import DataLoader
 
 import relcore
 from benchmarks.baselines.pyg_models import PygModel, to_data
+from benchmarks.baselines.pyg_published import PygPublished
 from benchmarks.harness import (
     Table,
     best_time,
@@ -21,11 +23,23 @@ from benchmarks.harness import (
 )
 from benchmarks.inputs import dataset
 
-MODELS = ["sgc", "gcn", "gin", "rgcn", "rgin", "sin", "cin", "cin++"]
+MODELS = [
+    "sgc",
+    "gcn",
+    "gin",
+    "rgcn",
+    "rgin",
+    "sin",
+    "cin",
+    "cin++",
+    "published-cin",
+    "published-cin++",
+]
 # The lift, the target against eager PyG, and the graphs in an epoch where 80% take PyG too long.
 CASES = {
     "MUTAG": ("ring", 4, None),
     "PROTEINS": ("clique", 4, None),
+    "PROTEINS, distinct": ("clique", 4, 512),  # with features that no two cells share
     "NCI1": ("ring", 4, 1024),
     "ZINC": ("ring", 4, 1024),
     "IMDB-BINARY": ("clique", 20, 64),
@@ -35,12 +49,13 @@ CASES = {
 
 def structure(name: str) -> relcore.Structure:
     kind, _, count = CASES[name]
-    graphs = dataset(name)
+    graphs = dataset(name.partition(",")[0])
     if name == "ZINC":  # one-hot atoms and two classes, so that one baseline serves all
         graphs.vertex_data.setdefault("atoms", graphs.vertex_data["x"])
         graphs.vertex_data["x"] = F.one_hot(graphs.vertex_data["atoms"][:, 0]).float()
     s = relcore.lift(graphs, kind)
     s.edge_attr, s.y = None, s.y if name != "ZINC" else (s.y > 0).long()
+    s.x = torch.randn_like(s.x) if name.endswith("distinct") else s.x
     order = torch.randperm(len(s), generator=torch.Generator().manual_seed(0))
     return s if len(s) == 1 else s[order[: count or len(s) * 4 // 5]]
 
@@ -57,39 +72,54 @@ def _epoch(model: torch.nn.Module, batches: Callable, call: Callable) -> Callabl
     return epoch
 
 
-def our_epoch(s: relcore.Structure, name: str) -> tuple[Callable[[], None], relcore.nn.Model]:
+def our_epoch(s: relcore.Structure, name: Any) -> tuple[Callable[[], None], relcore.nn.Model]:
     model = relcore.nn.Model(
-        name, s, int(s.y.max()) + 1, readout="node" if len(s) == 1 else "mean"
+        name, s, int(s.y.max()) + 1, readout="node" if len(s) == 1 else None
     ).to(s.device)
     return _epoch(
         model, lambda: [s] if len(s) == 1 else relcore.Loader(s, 64, shuffle=True), model
     ), model
 
 
+def _check(ours: Any, theirs: Any, call: Callable, s: relcore.Structure, batch: Any) -> None:
+    """On the timed path: a whole batch, in float32, in training. On constant features batch norm
+    magnifies rounding, so there relcore may be as far from float64 as PyG itself is."""
+    ours, theirs, wide = map(copy.deepcopy, (ours, theirs, theirs))
+    for module in (*ours.modules(), *theirs.modules(), *wide.modules()):
+        module.training = not isinstance(module, torch.nn.Dropout)
+    found, peer = ours(s), call(batch, theirs).detach()
+    batch.x = batch.x.double()
+    with torch.no_grad():
+        expected = call(batch, wide.double())
+    allowed = 1e-4 * expected.abs().max() + 3 * (peer - expected).abs().max()
+    torch.testing.assert_close(found.double(), expected, rtol=0, atol=float(allowed))
+
+
 def pyg_epoch(
     s: relcore.Structure, name: str, like: relcore.nn.Model | None = None, compiled: bool = False
 ) -> Callable[[], None]:
     graphs = [to_data(graph, name) for graph in s]
-    model = PygModel(name, graphs[0], int(s.y.max()) + 1).to(s.device)
-    is_single = len(s) == 1
+    classes, is_single, is_published = int(s.y.max()) + 1, len(s) == 1, name.startswith("published")
+    keys = [key for key in graphs[0].to_dict() if key.endswith("_index")]
+    model = (
+        PygPublished(keys, s.x.shape[1], classes)
+        if is_published
+        else PygModel(name, graphs[0], classes)
+    ).to(s.device)
 
     def call(batch: object, forward: Callable = model) -> torch.Tensor:
-        indices = [batch[key] for key in model.keys]
         return forward(
             batch.x,
-            indices,
+            [batch[key] for key in keys],
             *((None, s.num_vertices) if is_single else (batch.batch, batch.num_graphs)),
+            *([batch.cell_dim] if is_published else []),
         )
 
     if like is not None:
         model.copy_weights(like)
-        # In float64: on constant features, batch norm magnifies float32 rounding on both sides.
-        ours, theirs = (copy.deepcopy(each).double() for each in (like, model))
-        for module in (*ours.modules(), *theirs.modules()):
-            module.training = not isinstance(module, torch.nn.Dropout)
-        sample = next(iter(DataLoader(graphs[:8], 8)))
-        sample.x = sample.x.double()
-        torch.testing.assert_close(ours(s[:8]), call(sample, theirs), rtol=1e-5, atol=1e-5)
+        _check(
+            like, model, call, s if is_single else s[:64], next(iter(DataLoader(graphs[:64], 64)))
+        )
     torch.compiler.reset()
     forward = torch.compile(model, dynamic=not is_single) if compiled else model
     return _epoch(
@@ -107,7 +137,11 @@ def product_floor(s: relcore.Structure, model: relcore.nn.Model) -> float:
         lambda: torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], ""),
     ]
     per_weight_and_row = min(best_time(route, 0.05) for route in routes) / (30_000 * 64 * 64)
-    weights = sum(p.numel() for p in model.convs.parameters() if p.ndim == 2)
+    weights = sum(
+        p.shape[-2:].numel()
+        for k, p in model.convs.named_parameters()
+        if p.ndim > 1 and "weight" in k
+    )
     return 3 * weights * s.num_entities * per_weight_and_row
 
 
@@ -131,6 +165,8 @@ def main(options: Namespace) -> None:
     for data in options.data or CASES:
         s = structure(data)
         for name in options.models or MODELS:
+            if len(s) == 1 and name.startswith("published"):
+                continue
             epoch, model = our_epoch(s, name)
             eager = best_time(pyg_epoch(s, name, model), 1.0)
             ours, compiled = best_time(epoch, 0.7), None

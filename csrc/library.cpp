@@ -68,6 +68,9 @@ STABLE_TORCH_LIBRARY(relcore, m) {
 
   m.def("scatter_rows(Tensor src, Tensor index, SymInt size, int reduce) -> " TWO);
   m.def("scatter_rows_backward(Tensor gradient, Tensor src, Tensor out, Tensor index) -> Tensor");
+  m.def("gather_rows(Tensor x, Tensor index, Tensor? counts) -> Tensor");
+  m.def("softmax_rows(Tensor src, Tensor index, SymInt size) -> Tensor");
+  m.def("softmax_rows_backward(Tensor gradient, Tensor out, Tensor index, SymInt size) -> Tensor");
 
   // Attention
   m.def("attention(" ATTENTION ") -> " TWO);

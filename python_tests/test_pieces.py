@@ -155,12 +155,12 @@ def plain_attention(relation, query, key, value, kind):
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
 def test_attention_matches_its_definition(form, kind, dtype, device):
     relation = relations(device)[form]
-    for channels, size in ((1, 1), (21, 30)):
+    for channels, size in ((1, 1), (21, 30), (16, 1), (8, 1)):
         scored = (2, channels) if kind == "dot" else (2,)
         given = [
             numbers(n, *shape, device=device) for n, shape in zip(relation.shape, (scored, scored))
         ]
-        given.append(numbers(relation.shape[1], 2, channels + 3, device=device))
+        given.append(numbers(relation.shape[1], 2, channels + 3 * (channels % 2), device=device))
         query, key, value = given
         found = attention(relation, (size * query).to(dtype), key.to(dtype), value.to(dtype), kind)
         tolerance = {} if dtype == torch.float64 else {"atol": 2e-4 * size, "rtol": 1e-4}

@@ -20,12 +20,17 @@ OWN = {
 
 def to_data(s: relcore.Structure, name: str) -> Data:
     """One graph, with only the tuples that this model reads."""
-    indices = {key: s.relations[key].index for key in OWN.get(name, s.relations)}
+    indices = {
+        key: s.relations[key].index for key in OWN.get(name.removeprefix("published-"), s.relations)
+    }
     if name in ("sgc", "gcn", "gin"):
         indices = {"all": torch.cat([index[:2] for index in indices.values()], dim=1)}
-    rows = 3 if name.startswith("cin") else 2
+    rows = 3 if "cin" in name else 2
     return Data(
-        x=s.x, y=s.y, **{f"{key}_index": index[:rows].clone() for key, index in indices.items()}
+        **({"cell_dim": s.dim} if name.startswith("published") else {}),
+        x=s.x,
+        y=s.y,
+        **{f"{key}_index": index[:rows].clone() for key, index in indices.items()},
     )
 
 

@@ -35,6 +35,12 @@ struct Register<T, 1> {
 #define RELCORE_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+#if defined(__CUDACC__)
+#define RELCORE_SIMD RELCORE_UNROLL
+#else
+#define RELCORE_SIMD _Pragma("omp simd")
+#endif
+
 template <class T, int N>
 struct Lanes {
   static constexpr int kSize = N;

@@ -30,20 +30,58 @@ struct AttentionArguments {
   }
 };
 
-// f(row, head), with a row's heads side by side so that they share its neighbours in the cache.
-template <class B, class F>
-void for_each_head(Call<B>& call, int64_t rows, int64_t heads, F f) {
+// pass.run<kWidth>(row, first head, last head). A CPU takes a row's heads together, so that they
+// share one walk over its neighbours.
+template <class T, class B, class Pass>
+void for_heads(Call<B>& call, int64_t rows, const Attention<T>& kernel, Pass pass) {
+  const int64_t heads = kernel.value.heads;
   if constexpr (B::kIsHost) {
-    call.for_each(
-        heads ? rows : 0,
-        [=](int64_t row) __attribute__((flatten)) {
-          for (int64_t head = 0; head < heads; ++head) f(row, head);
-        },
-        128);
+    const auto run = [&]<int kWidth>() {
+      call.for_each(
+          rows,
+          [=](int64_t row) __attribute__((flatten)) { pass.template run<kWidth>(row, 0, heads); },
+          128);
+    };
+    const int64_t width =
+        !kernel.is_dot || kernel.key.width == kernel.value.width ? kernel.value.width : 0;
+    if constexpr (std::is_same_v<T, float>) {
+      if (width == 16) return run.template operator()<16>();
+      if (width == 8) return run.template operator()<8>();
+    }
+    run.template operator()<0>();
   } else {
-    call.for_each(rows * heads, [=] RELCORE_HD(int64_t i) { f(i / heads, i % heads); });
+    call.for_each(rows * heads, [=] RELCORE_HD(int64_t i) {
+      pass.template run<0>(i / heads, i % heads, i % heads + 1);
+    });
   }
 }
+
+template <class T>
+struct ForwardPass {
+  Attention<T> kernel;
+  Heads<T> out, totals;
+
+  template <int kWidth>
+  RELCORE_INLINE void run(int64_t row, int64_t first, int64_t last) const {
+    kernel.template forward<kWidth>(row, first, last, out, totals);
+  }
+};
+
+// The pass by receivers also fills in `expected`, which the pass by senders reads.
+template <class T, bool kBySender>
+struct BackwardPass {
+  AttentionGradient<T> kernel;
+  Heads<const T> out;
+  Heads<T> expected, of_own, of_value;
+
+  template <int kWidth>
+  RELCORE_INLINE void run(int64_t row, int64_t first, int64_t last) const {
+    for (int64_t head = first; !kBySender && head < last; ++head)
+      *expected(row, head) =
+          HeadMath<T, kWidth>::dot(kernel.gradient(row, head), out(row, head), out.width);
+    kernel.template pull<kBySender, kWidth>(row, first, last, of_own, of_value);
+  }
+};
 
 template <class T, class B>
 std::tuple<Tensor, Tensor> attend(Call<B>& call, const AttentionArguments& in) {
@@ -51,10 +89,8 @@ std::tuple<Tensor, Tensor> attend(Call<B>& call, const AttentionArguments& in) {
   const int64_t n = in.query.size(0), heads = kernel.value.heads, width = kernel.value.width;
   const auto out = call.template empty<T>({n, heads, width});
   const auto totals = call.template empty<T>({n, heads, 2});
-  const Heads<T> rows{out.data, heads, width}, kept{totals.data, heads, 2};
-  for_each_head(call, n, heads, [=] RELCORE_HD(int64_t row, int64_t head) {
-    kernel.forward(row, head, rows(row, head), kept(row, head));
-  });
+  for_heads(call, n, kernel,
+            ForwardPass<T>{kernel, {out.data, heads, width}, {totals.data, heads, 2}});
   return {out.tensor, totals.tensor};
 }
 
@@ -79,14 +115,9 @@ Tensors attend_backward(Call<B>& call, const AttentionArguments& in, const Tenso
   const auto value = call.template empty<T>({m, heads, width});
   const Heads<T> of_query{query.data, heads, key_width}, of_key{key.data, heads, key_width},
       of_value{value.data, heads, width};
-  for_each_head(call, n, heads, [=] RELCORE_HD(int64_t row, int64_t head) {
-    *expected(row, head) =
-        dot(kernel.gradient(row, head), outputs + (row * heads + head) * width, width);
-    kernel.template pull<false>(row, head, of_query(row, head), nullptr);
-  });
-  for_each_head(call, m, heads, [=] RELCORE_HD(int64_t row, int64_t head) {
-    kernel.template pull<true>(row, head, of_key(row, head), of_value(row, head));
-  });
+  const Heads<const T> own{outputs, heads, width};
+  for_heads(call, n, forward, BackwardPass<T, false>{kernel, own, expected, of_query, of_value});
+  for_heads(call, m, forward, BackwardPass<T, true>{kernel, own, expected, of_key, of_value});
   return {query.tensor, key.tensor, value.tensor};
 }
 

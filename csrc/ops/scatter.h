@@ -48,18 +48,18 @@ std::tuple<Tensor, Tensor> scatter_rows(Tensor src, Tensor index, int64_t size, 
           counts.tensor};
 }
 
-template <class T, class B>
-Tensor to_extremes(TrainingCall<B>& call, const Tensor& gradient, const Tensor& src,
-                   const Tensor& out, const Rows& rows) {
-  const int64_t n = rows.num_rows;
-  const auto result = call.template empty<T>({rows.num_slots, call.width});
-  const ToExtremes<T> kernel{rows,
-                             call.template features<T>(src, "src", kAny),
-                             call.template features<T>(out, "out", n),
-                             call.template features<T>(gradient, "gradient", n),
-                             {result.data, call.width}};
-  call.reduce_rows(kernel, n, call.width, 2 * rows.num_slots);
-  return converted(result.tensor, call.type);
+// f(T{}) with the type in which this call sums.
+template <class B, class F>
+Tensor in_sum_type(const TrainingCall<B>& call, F f) {
+  return call.type == ScalarType::Double ? f(double{}) : f(float{});
+}
+
+template <class T, class B, class Term>
+Tensor spread(TrainingCall<B>& call, const Rows& rows, const Term& term) {
+  const auto out = call.template empty<T>({rows.num_slots, call.width});
+  call.reduce_rows(Spread<T, Term>{rows, term, {out.data, call.width}}, rows.num_rows, call.width,
+                   3 * rows.num_slots);
+  return converted(out.tensor, call.type);
 }
 
 // The gradient of a minimum or a maximum, which the rows that tie share.
@@ -68,8 +68,53 @@ Tensor scatter_rows_backward(Tensor gradient, Tensor src, Tensor out, Tensor ind
   TrainingCall<B> call(src);
   require(out.dim() == 2, "out must be a matrix");
   const Rows rows = rows_by_key(call, index, src.size(0), out.size(0));
-  return call.type == ScalarType::Double ? to_extremes<double>(call, gradient, src, out, rows)
-                                         : to_extremes<float>(call, gradient, src, out, rows);
+  return in_sum_type(call, [&]<class T>(T) {
+    return spread<T>(
+        call, rows,
+        ExtremeGradient<T>{call.template features<T>(src, "src", kAny),
+                           call.template features<T>(out, "out", rows.num_rows),
+                           call.template features<T>(gradient, "gradient", rows.num_rows)});
+  });
+}
+
+// The gradient of a sum or, with the counts, of a mean.
+template <class B>
+Tensor gather_rows(Tensor x, Tensor index, MaybeTensor counts) {
+  TrainingCall<B> call(x);
+  const int64_t size = x.size(0);
+  const int64_t* keys = call.template indices<int64_t>(index, "index", {kAny}, size);
+  return in_sum_type(call, [&]<class T>(T) {
+    const Gather<T> kernel{{},
+                           call.template features<T>(x, "x", size),
+                           keys,
+                           call.template input<int64_t>(counts, "counts", {size}),
+                           size};
+    return call.reduce(kernel, index.numel(), 0);
+  });
+}
+
+template <class B>
+Tensor softmax_rows(Tensor src, Tensor index, int64_t size) {
+  TrainingCall<B> call(src);
+  const Rows rows = rows_by_key(call, index, src.size(0), size);
+  return in_sum_type(call, [&]<class T>(T) {
+    const Tensor highest = scatter_as<T>(call, src, rows, ScatterKind::kMax);
+    return spread<T>(call, rows,
+                     Softmax<T>{call.template features<T>(src, "src", kAny),
+                                call.template features<T>(highest, "highest", size)});
+  });
+}
+
+template <class B>
+Tensor softmax_rows_backward(Tensor gradient, Tensor out, Tensor index, int64_t size) {
+  TrainingCall<B> call(out);
+  const Rows rows = rows_by_key(call, index, out.size(0), size);
+  return in_sum_type(call, [&]<class T>(T) {
+    return spread<T>(
+        call, rows,
+        SoftmaxGradient<T>{call.template features<T>(out, "out", kAny),
+                           call.template features<T>(gradient, "gradient", rows.num_slots)});
+  });
 }
 
 }  // namespace relcore

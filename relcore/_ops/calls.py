@@ -17,7 +17,7 @@ PORTABLE_OPS = [
     "shared_sum_backward", "tuple_reduce", "tuple_reduce_backward", "sparse_sum", "power_rows",
     "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
     "select_entries", "typed_edges", "attention", "attention_backward", "scatter_rows",
-    "scatter_rows_backward",
+    "scatter_rows_backward", "gather_rows", "softmax_rows", "softmax_rows_backward",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
@@ -29,7 +29,8 @@ CPU_ONLY_OPS = ["run_program", "run_program_backward", "nonzero_rows", "rewire_g
 
 WITHOUT_DERIVATIVE = [
     "attention", "attention_backward", "scatter_rows", "scatter_rows_backward", "run_program",
-    "run_program_backward", "nonzero_rows", "sparse_sum",
+    "run_program_backward", "nonzero_rows", "sparse_sum", "gather_rows", "softmax_rows",
+    "softmax_rows_backward",
 ]  # fmt: skip
 
 library = torch.library.Library("relcore", "IMPL")

@@ -1,6 +1,7 @@
 """A layer's steps in the form that csrc/ops/host/engine/program.h reads, and their run."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
@@ -28,13 +29,18 @@ class Use(NamedTuple):
     column_scale: Tensor | None = None
 
 
+@lru_cache(maxsize=1)
+def _identity(size: int) -> Rows:
+    return Rows.identity(size, torch.device("cpu"))
+
+
 # These give a step's tensors once the structure is known, since merging may put another in its
 # place. Those for a relation end with whether it is factored.
 
 
 def matrix(relation: Relation | None, size: int, use: Use, is_inner: bool) -> list[Any]:
     if relation is None:
-        identity = Rows.identity(size, torch.device("cpu"))
+        identity = _identity(size)
         return [*identity, *identity, None, None, use.row_scale, None, False]
     term = (relation.mean_term if use.is_mean else relation.term)(use.position, _F32)
     if use.row_scale is not None or use.column_scale is not None:

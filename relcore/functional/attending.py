@@ -1,6 +1,6 @@
 """Attention over a relation's tuples."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,11 +14,17 @@ from relcore.functional.scattering import softmax
 from relcore.relations import Relation
 
 
+class _Walk(NamedTuple):
+    back: tuple[Tensor, ...]
+    lists: tuple[Tensor | None, ...]
+    is_dot: bool
+
+
 class _Attention(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, *rest: Any) -> Tensor:
-        out, totals = ops.attention(query, key, value, *rest[2:])
-        ctx.rest = rest
+    def forward(ctx: Any, query: Tensor, key: Tensor, value: Tensor, walk: _Walk) -> Tensor:
+        out, totals = ops.attention(query, key, value, *walk.lists, walk.is_dot)
+        ctx.walk = walk
         ctx.save_for_backward(out, totals, query, key, value)
         return out
 
@@ -26,8 +32,8 @@ class _Attention(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         refuse_second_derivative("by attention; build it from softmax and scatter for that")
         out, totals, *given = ctx.saved_tensors
-        pulled = ops.attention_backward(gradient, out, totals, *ctx.rest[:2], *given, *ctx.rest[2:])
-        return *pulled, *[None] * len(ctx.rest)
+        back, lists, is_dot = ctx.walk
+        return *ops.attention_backward(gradient, out, totals, *back, *given, *lists, is_dot), None
 
 
 def _checked(relation: Any, query: Any, key: Any, value: Any, is_dot: bool) -> Relation:
@@ -83,5 +89,5 @@ def attention(
     back = rows if members is not None else relation.back(1)
     # Views, since torch.compile refuses one tensor as two inputs.
     query, key = (t.view_as(t) if is_dot else t[:, :, None] for t in (query, key))
-    lists = *back, *rows, *(members or (None, None))
-    return applied(_Attention, query, key, value.to(dtype), *lists, is_dot).to(dtype)
+    walk = _Walk((*back,), (*rows, *(members or (None, None))), is_dot)
+    return applied(_Attention, query, key, value.to(dtype), walk).to(dtype)

@@ -1,17 +1,24 @@
 """Drop-ins for PyG's `scatter` and `softmax`."""
 
+from contextlib import suppress
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from relcore._ops import ops, sum_type
+from relcore._ops import ops
 from relcore._ops.autograd import applied
 from relcore._ops.nonlinear import REDUCTIONS
 from relcore.errors import as_indices, check_choice
 
 _NAMES = {"add": "sum", "amin": "min", "amax": "max"}
-_SUM, _MEAN, _MAX = 0, 3, REDUCTIONS.index("max")
+_SUM, _MEAN = 0, 3
+_FEW = 1 << 14  # numbers, whose sum takes less time than a Python Function's call
+
+
+def _is_recorded() -> bool:
+    """Whether a backward pass must have a derivative itself."""
+    return torch.is_grad_enabled() and not torch.compiler.is_compiling()
 
 
 class _Scatter(torch.autograd.Function):
@@ -25,16 +32,14 @@ class _Scatter(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         index, counts, *extreme = ctx.saved_tensors
-        if ctx.reduce == _MEAN:
-            gradient = gradient / counts.clamp(min=1).to(gradient.dtype)[:, None]
-        if not extreme:
-            return gradient.index_select(0, index), None, None, None
-        return (
-            applied(_ToExtremes, gradient, *(t.detach() for t in extreme), index),
-            None,
-            None,
-            None,
-        )
+        if extreme:
+            pulled = applied(_ToExtremes, gradient, *(t.detach() for t in extreme), index)
+        elif _is_recorded():
+            divisor = counts.clamp(min=1)[:, None] if ctx.reduce == _MEAN else 1
+            pulled = (gradient / divisor).index_select(0, index)
+        else:
+            pulled = ops.gather_rows(gradient, index, counts if ctx.reduce == _MEAN else None)
+        return pulled, None, None, None
 
 
 class _ToExtremes(torch.autograd.Function):
@@ -55,8 +60,7 @@ class _ToExtremes(torch.autograd.Function):
 class _Softmax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, src: Tensor, index: Tensor, size: int) -> Tensor:
-        out = (src - ops.scatter_rows(src, index, size, _MAX)[0].index_select(0, index)).exp_()
-        out /= ops.scatter_rows(out, index, size, _SUM)[0].index_select(0, index)
+        out = ops.softmax_rows(src, index, size)
         ctx.size = size
         ctx.save_for_backward(out, index)
         return out
@@ -64,6 +68,8 @@ class _Softmax(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         out, index = ctx.saved_tensors
+        if not _is_recorded():
+            return ops.softmax_rows_backward(gradient, out, index, ctx.size), None, None
         weighted = gradient * out
         expected = applied(_Scatter, weighted, index, ctx.size, _SUM).index_select(0, index)
         return torch.addcmul(weighted, out, expected, value=-1), None, None
@@ -116,6 +122,16 @@ def scatter(
     reduce = _NAMES.get(reduce, reduce)
     if reduce in ("mul", "any") or not src.is_floating_point():
         return _shaped(_by_torch(rows, index, size, reduce), src, dim)
+    if (
+        reduce == "sum"
+        and not torch.compiler.is_compiling()
+        and rows.is_cpu
+        and rows.numel() <= _FEW
+        and rows.dtype.itemsize > 2
+    ):
+        with suppress(RuntimeError):  # the kernel names what is wrong
+            out = rows.new_zeros(size, rows.shape[1])
+            return _shaped(out.scatter_add_(0, index[:, None].expand_as(rows), rows), src, dim)
     code = _MEAN if reduce == "mean" else REDUCTIONS.index(reduce)
     return _shaped(applied(_Scatter, rows, index, size, code), src, dim)
 
@@ -152,5 +168,5 @@ def softmax(
     if index is None:
         raise ValueError("softmax needs index or ptr")
     rows, index, dim, size = _rows(src, index, dim, num_nodes)
-    out = applied(_Softmax, rows.to(sum_type(rows)), index, size)
-    return _shaped(out.to(src.dtype) if src.is_floating_point() else out, src, dim)
+    rows = rows if rows.is_floating_point() else rows.to(torch.get_default_dtype())
+    return _shaped(applied(_Softmax, rows, index, size), src, dim)

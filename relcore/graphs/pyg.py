@@ -33,7 +33,7 @@ def _is_hypergraph(kind: type) -> bool:
 
 def _renamed(data: Any, named: dict[str, Any]) -> dict[str, Any]:
     """A copy. PyG's HyperGraphData calls its hyperedges edges."""
-    if _is_hypergraph(type(data)):
+    if _is_hypergraph(data.__class__):
         return {_OF_HYPERGRAPHS.get(key, key): value for key, value in named.items()}
     return dict(named)
 

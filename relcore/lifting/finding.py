@@ -55,7 +55,7 @@ def from_pyg(data: Any) -> Structure:
         )
     state = _state_of(data)
     known, _, s = _converted.get(data) or (None, None, None)
-    if state != known:
+    if s is None or state != known:
         s = pyg.from_data(Structure, data) if is_lifted(data) else plain_structure(data)
         _converted[data] = state, [*data._store._mapping.values()], s  # whose ids then stay theirs
     return s

@@ -41,7 +41,7 @@ class CINPPConv(CellularLayer):
     that σ and τ share.
     """
 
-    OWN = ("boundary", "upper", "lower")
+    OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper", "lower")
     WITH_SHARED_CELL: ClassVar[tuple[str, ...]] = ("upper", "lower")
 
     def __init__(

@@ -27,6 +27,18 @@ def neighbour_sum(x: Tensor, s: Structure) -> Tensor:
     return sum(others, first)
 
 
+def _inverse_root_degrees(s: Structure, dtype: torch.dtype) -> Tensor:
+    relations, wide = _with_senders(s), torch.promote_types(dtype, torch.float32)
+
+    def compute() -> Tensor:
+        degrees = torch.stack([relation.strength(wide, absolute=True) for relation in relations])
+        return (degrees.sum(0) + 1).rsqrt()[:, None].to(dtype)
+
+    if torch.compiler.is_compiling() or any(relation.is_weighted for relation in relations):
+        return compute()  # weights may change
+    return s.cached(("gcn", dtype, *relations), compute)
+
+
 class SGCConv(Layer):
     """h'_σ = Σ_r Σ_{τ ∈ N_r(σ)} h_τ."""
 
@@ -47,9 +59,7 @@ class GCNConv(Layer):
         self.dense = Linear(in_channels, out_channels, num_dims, bias, fan_in=in_channels)
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
-        dtype = torch.promote_types(self.dense.weight.dtype, torch.float32)
-        degree = sum([r.strength(dtype, absolute=True) for r in _with_senders(s)], 1)
-        scale = torch.rsqrt(degree)[:, None].to(self.dense.weight.dtype)  # type: ignore[arg-type]
+        scale = _inverse_root_degrees(s, self.dense.weight.dtype)
         x = x * scale
         return self.dense((x + neighbour_sum(x, s)) * scale, s).relu()
 

@@ -12,12 +12,19 @@ from relcore.nn.attending import checked_heads
 from relcore.nn.dense import MLP, Linear
 from relcore.nn.layer import Layer, reset_parts
 from relcore.nn.norms import NormChoice
+from relcore.relations import Relation
 from relcore.structure import Structure
 
 
-def _inverse_root(counts: Tensor, like: Tensor) -> Tensor:
-    """A column, with 1 in place of 1 / √0."""
-    return counts.clamp(min=1).rsqrt()[:, None].to(like.dtype)
+def _inverse_root_degrees(s: Structure, dtype: torch.dtype, of_edges: bool = False) -> Tensor:
+    """A column of d_v^−½, or of the same for each hyperedge's mean degree; 1 in place of 1 / √0."""
+
+    def compute() -> Tensor:
+        degree = s.relation("cells").counts(torch.float64)
+        degree = aggregate(s.relation("vertices"), degree, "mean") if of_edges else degree
+        return degree.clamp(min=1).rsqrt()[:, None].to(dtype)
+
+    return s.cached(("inverse_root_degrees", dtype, of_edges), compute)
 
 
 class HGNNConv(Layer):
@@ -29,7 +36,7 @@ class HGNNConv(Layer):
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
         vertices, cells = s.relation("vertices"), s.relation("cells")
-        scale = _inverse_root(cells.counts(torch.float64), self.dense.weight)
+        scale = _inverse_root_degrees(s, self.dense.weight.dtype)
         edges = aggregate(vertices, self.dense(x) * scale, "mean")
         return (aggregate(cells, edges) * scale + edges).relu()
 
@@ -49,11 +56,13 @@ class UniGCNIIConv(Layer):
         self.dense = Linear(channels, channels, bias=False, fan_in=channels)
 
     def forward(self, x: Tensor, s: Structure, initial: Tensor | None = None) -> Tensor:
-        vertices, cells, weight = s.relation("vertices"), s.relation("cells"), self.dense.weight
-        degree = cells.counts(torch.float64)
-        mean_degree = aggregate(vertices, degree, "mean")
-        edges = aggregate(vertices, x, "mean") * _inverse_root(mean_degree, weight)
-        heard = aggregate(cells, edges) * _inverse_root(degree, weight) + edges
+        vertices, cells, dtype = (
+            s.relation("vertices"),
+            s.relation("cells"),
+            self.dense.weight.dtype,
+        )
+        edges = aggregate(vertices, x, "mean") * _inverse_root_degrees(s, dtype, of_edges=True)
+        heard = aggregate(cells, edges) * _inverse_root_degrees(s, dtype) + edges
         z = heard * (1 - self.alpha) + (x if initial is None else initial) * self.alpha
         return (z * (1 - self.beta) + self.dense(z * self.beta)).relu()
 
@@ -76,11 +85,11 @@ class _SetAttention(nn.Module):
         nn.init.xavier_uniform_(self.query)
         reset_parts(self)
 
-    def forward(self, x: Tensor, relation: object) -> Tensor:
+    def forward(self, x: Tensor, relation: Relation) -> Tensor:
         shape = self.query.shape
         scores = (self.key(x).unflatten(1, shape) * self.query).sum(2)
         value = self.value(x).unflatten(1, shape)
-        pooled = attention(relation, torch.zeros_like(scores), scores, value, "additive")  # type: ignore[arg-type]
+        pooled = attention(relation, torch.zeros_like(scores), scores, value, "additive")
         y = self.first_norm((self.query + pooled).flatten(1))
         return self.second_norm(y + self.mlp(y))
 

@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
 from relcore.nn.layer import Layer
+from relcore.relations import Relation
 from relcore.relations.derived import parse_name
 from relcore.structure import Structure
 
@@ -22,6 +24,10 @@ def receiving_dimensions(name: str, max_dim: int) -> range:
     if name in ("coboundary", "upper", "signed_coboundary"):
         return range(max(max_dim, 1))
     return range(1 if name == "cells" else max_dim + 1)
+
+
+def _senders_first(relation: Relation) -> Tensor:
+    return relation.stored_index[:2].flip(0)
 
 
 class NeighbourhoodConv(Layer):
@@ -64,9 +70,7 @@ class NeighbourhoodConv(Layer):
                 raise ValueError(
                     f"{name!r} has weights, and its {type(layer).__name__} takes no edge_weight"
                 )
-            edge_index = relation.cached(
-                "edge_index", lambda r=relation: r.stored_index[:2].flip(0)
-            )  # type: ignore[misc]
+            edge_index = relation.cached("edge_index", partial(_senders_first, relation))
             out = layer(
                 x, edge_index, **({} if weight is None else {"edge_weight": weight.to(x.dtype)})
             )

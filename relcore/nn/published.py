@@ -4,7 +4,7 @@ Unlike the forms in cellular.py, the message relu(W [h_τ ‖ h_δ] + b) is nonl
 each stage is (linear, norm, relu), and each dimension has its own weights.
 """
 
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -37,7 +37,7 @@ class SharedCellMessages(nn.Module):
 class PublishedCINConv(CellularLayer):
     """h'_σ = Dense(‖_r MLP_r(h_σ + Σ messages over r)), over the boundary and upper neighbours."""
 
-    OWN: Any = ("boundary", "upper")
+    OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper")
 
     def __init__(
         self,

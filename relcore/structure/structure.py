@@ -63,7 +63,7 @@ class Structure(Table, _Batch):
     from any of them, and `s.name = t` writes to the one that fits. All of it follows batches.
     """
 
-    entity_counts = property(lambda s: s.ptr.diff(), lambda s, _: None)  # type: ignore[assignment]
+    entity_counts = property(lambda s: s.ptr.diff(), lambda s, _: None)
     graph_data, vertex_data, cell_data, edge_data = map(_table, (GRAPH, VERTEX, CELL, EDGE))
     x, edge_attr = _cell_tensor("x"), _cell_tensor("edge_attr", "hyperedge_attr")
 

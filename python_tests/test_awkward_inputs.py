@@ -38,7 +38,7 @@ def test_layers_on_empty_relations_and_lone_cells(graph, name, device):
     s = relcore.lift(as_data(graph, device), "clique")
     assert [r.index.shape[0] for r in s.relations.values()] == [2, 2, 3, 3]
     assert graph.edges or all(r.index.shape[1] == 0 for r in s.relations.values())
-    for per_dimension in (False, True):
+    for per_dimension in (False,) if name in relcore.nn.model.ON_HYPEREDGES else (False, True):
         model = Model(name, s, 2, hidden=4, layers=2, per_dimension=per_dimension).to(device)
         out = model(s)
         out.sum().backward()

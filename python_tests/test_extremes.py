@@ -54,7 +54,7 @@ def test_a_hub_costs_no_accuracy_wherever_it_stands(hub, way, monkeypatch):
     s = relcore.lift(torch.stack([torch.full_like(leaves, hub), leaves]), "none")
     model = relcore.nn.Model("cin", s, 2, hidden=16, layers=2, dropout=0, readout="node")
     expected = copy.deepcopy(model).double()(s)
-    monkeypatch.setattr(relcore.nn.dense._mode, "fuses", way != "unfused")
+    monkeypatch.setattr(relcore.engine.entry._mode, "fuses", way != "unfused")
     out = model.head(model.propagate(model.encoder(s), s), s) if way == "unmerged" else model(s)
     assert (out - expected).abs().max() < 5e-6 * expected.abs().max()
 

@@ -219,6 +219,16 @@ def test_only_sound_trials_of_earlier_releases_count(grid, newly_run, tmp_path):
     assert (result.newly_run, len(result.finished)) == (newly_run, 1)
 
 
+@pytest.mark.parametrize(("model", "newly_run"), [("gcn", 1), ("gin", 0)])
+def test_trials_of_a_changed_model_are_run_again(model, newly_run, tmp_path, monkeypatch):
+    shutil.copy(Path(__file__).parent / "fixtures/sweep2/masked.relcore", tmp_path)
+    path = config(tmp_path, f'trials = 1\nepochs = 1\ndata = "masked.relcore"\nmodel = "{model}"')
+    with monkeypatch.context() as before:
+        before.setattr("relcore.experiments.sweep.runner.changed_in", lambda *_: None)
+        assert sweep(path, tmp_path / "out", workers=1).newly_run == 1
+    assert sweep(path, tmp_path / "out", workers=1).newly_run == newly_run
+
+
 def test_tables_name_the_split_and_what_was_not_used(tmp_path):
     shutil.copy(Path(__file__).parent / "fixtures/sweep2/masked.relcore", tmp_path)
     text = 'trials = 1\nepochs = 1\ndata = "masked.relcore"\nlift = ["clique", "ring"]'

@@ -14,6 +14,7 @@ import pytest
 
 import relcore
 from relcore.experiments import preparation, read_config, sweep
+from relcore.experiments.sweep import runner
 from relcore.experiments.sweep.config import Cell, shipped_configs
 
 GRID = """
@@ -224,7 +225,7 @@ def test_trials_of_a_changed_model_are_run_again(model, newly_run, tmp_path, mon
     shutil.copy(Path(__file__).parent / "fixtures/sweep2/masked.relcore", tmp_path)
     path = config(tmp_path, f'trials = 1\nepochs = 1\ndata = "masked.relcore"\nmodel = "{model}"')
     with monkeypatch.context() as before:
-        before.setattr("relcore.experiments.sweep.runner.changed_in", lambda *_: None)
+        before.setattr(runner, "changed_in", lambda *_: None)
         assert sweep(path, tmp_path / "out", workers=1).newly_run == 1
     assert sweep(path, tmp_path / "out", workers=1).newly_run == newly_run
 

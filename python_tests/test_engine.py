@@ -134,6 +134,8 @@ def in_place(layer, h, x):
         lambda layer, h, x: torch.no_grad()(lambda: h * 2)() + h,
         lambda layer, h, x: Double.apply(h),
         lambda layer, h, x: h + 1,
+        lambda layer, h, x: h if isinstance(h, torch.Tensor) else 2 * h,
+        lambda layer, h, x: h if torch.is_tensor(h) else 2 * h,
         lambda layer, h, x: h if h.sum() > -1e9 else x,
         keeps,
         in_place,
@@ -146,6 +148,16 @@ def test_anything_else_runs_as_written(how):
     assert isinstance(layer.__dict__.pop("kept", s.x), torch.Tensor)
     assert_as_plain(layer.train(), s, s.x.requires_grad_())
     assert layer.mlp.first.norm.num_batches_tracked == 1
+
+
+@pytest.mark.parametrize("how", [lambda x: x, torch.tanh, lambda x: 2 * x + x])
+def test_a_layer_may_have_no_weights_and_no_relation(how):
+    class Bare(nn.Layer):
+        def forward(self, x, s):
+            return how(x)
+
+    s = relcore.lift(mixed_graphs(), "clique")
+    assert_as_plain(Bare(), s, torch.randn(s.num_entities, 4, requires_grad=True))
 
 
 def test_a_change_between_calls_is_seen():

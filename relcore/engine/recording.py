@@ -4,6 +4,7 @@ It holds an expression, relu(map + Σ entries), and writes a step only when a va
 sums merge into one kernel, and a linear map takes in the additions, relu and norm around it.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Recorder(Steps):
     def __init__(self, rows: int, width: int) -> None:
         super().__init__(rows)
         self.width, self.has_gradients = width, torch.is_grad_enabled()
+        self.was_asked_its_type = False
 
     def start(self) -> "Pending":
         wide = (_Wide(None, None, None),) if self.width > WIDE else None
@@ -166,6 +168,8 @@ class Pending:
     def finish(self) -> None:
         afterwards, self.afterwards, recorder = self.afterwards, None, self.recorder
         source = self.stored()
+        if recorder.was_asked_its_type:
+            raise Unrecordable
         if source.slot != recorder.last:
             recorder.sum([Entry(source)], self.width)
         recorder.program.code[1], recorder.program.afterwards = self.width, afterwards
@@ -338,6 +342,15 @@ class Pending:
 
     __bool__ = __eq__ = __iadd__ = __isub__ = __imul__ = __itruediv__ = _refuse
     __hash__ = object.__hash__
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Read by isinstance, whose answer may lead a layer where a tensor would not."""
+        caller = sys._getframe(1)
+        if "isinstance" in caller.f_code.co_names:
+            is_ours = caller.f_globals.get("__name__", "").startswith("relcore.")
+            self.recorder.was_asked_its_type |= not is_ours
+        return Pending
 
     def __getattr__(self, name: str) -> Any:
         if name in ("tanh", "sigmoid"):

@@ -178,7 +178,9 @@ class Program : public Call<Cpu> {
     require(number_place_ < numbers_.size(), "the program has too few numbers");
     return numbers_[number_place_++];
   }
-  int slot(int64_t count = 1) { return static_cast<int>(next(std::ssize(tensors) - count, kNone)); }
+  int slot(int64_t count = 1) {
+    return static_cast<int>(next(std::max<int64_t>(std::ssize(tensors) - count, kNone), kNone));
+  }
   int held(int64_t size) {
     const int found = slot();
     require(found == kNone || floats(found, size) || size == 0, "tensor ", found, " is missing");

@@ -107,6 +107,13 @@ class Foreign(nn.Layer):
         return self.how(self, self.mlp(x, s), x)
 
 
+def normed_if_possible(h):
+    try:
+        return h / h.norm()
+    except Exception:
+        return h
+
+
 class Double(torch.autograd.Function):
     forward = staticmethod(lambda ctx, x: x * 2)
     backward = staticmethod(lambda ctx, gradient: gradient * 5)
@@ -134,6 +141,7 @@ def in_place(layer, h, x):
         lambda layer, h, x: torch.no_grad()(lambda: h * 2)() + h,
         lambda layer, h, x: Double.apply(h),
         lambda layer, h, x: h + 1,
+        lambda layer, h, x: normed_if_possible(h),
         lambda layer, h, x: h if isinstance(h, torch.Tensor) else 2 * h,
         lambda layer, h, x: h if torch.is_tensor(h) else 2 * h,
         lambda layer, h, x: h if h.sum() > -1e9 else x,

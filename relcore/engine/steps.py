@@ -11,8 +11,9 @@ from relcore.engine.program import NONE, Program, Use
 from relcore.relations import Product, Relation
 
 
-class Unrecordable(Exception):
-    """The layer has done something that is no step of a program."""
+class Unrecordable(BaseException):
+    """The layer has done something that is no step of a program. Its own `except Exception` must
+    not catch this."""
 
 
 class Source(NamedTuple):

@@ -168,6 +168,16 @@ def test_a_layer_may_have_no_weights_and_no_relation(how):
     assert_as_plain(Bare(), s, torch.randn(s.num_entities, 4, requires_grad=True))
 
 
+def test_a_layer_that_asks_for_the_type_gets_a_tensor():
+    class Asking(nn.Layer):
+        def forward(self, x, s):
+            return 3 * x if type(x) is torch.Tensor else 2 * x
+
+    s = relcore.lift(mixed_graphs(), "clique")
+    x = torch.randn(s.num_entities, 4)
+    assert torch.equal(Asking()(x, s), 3 * x)
+
+
 def test_a_change_between_calls_is_seen():
     s, layer = relcore.lift(mixed_graphs(), "khop"), nn.UniGCNIIConv(3)
     before = layer(s.x, s)

@@ -59,6 +59,13 @@ def is_watched(module: nn.Module) -> bool:
     return nn.modules.module._has_any_global_hook()
 
 
+def _may_ask_type(forward: Any) -> bool:
+    """type(x) would tell a stand-in from a tensor, and leave no trace of that."""
+    code = getattr(forward, "__code__", None)
+    is_ours = (getattr(forward, "__module__", None) or "").startswith("relcore.")
+    return code is not None and "type" in code.co_names and not is_ours
+
+
 def record(
     module: nn.Module, shape: Sequence[int], beside: Any, *arguments: Any, **options: Any
 ) -> Program | None:
@@ -67,7 +74,7 @@ def record(
     With a list in `beside`, x is the first of a list that goes on with those tensors.
     """
     refused = module.__dict__.setdefault("_unrecordable_modes", set())
-    if module.training in refused or is_watched(module):
+    if module.training in refused or is_watched(module) or _may_ask_type(module.forward):
         return None
     recorder = Recorder(*shape)
     program, is_alive = recorder.program, weakref.ref(recorder)

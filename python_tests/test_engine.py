@@ -77,12 +77,29 @@ class Random(nn.Layer):
         return values[-1] + values[-2]
 
 
+def margin(layer, s, x):
+    """How near any relu's input is to 0, where rounding would decide the gradient."""
+    nearest = [1.0]
+
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, _, given=(), options=None):
+            if function.__name__ == "relu":
+                size = given[0].abs()
+                nearest.append(float(size.where(size > 1e-12, 1).min()))
+            return function(*given, **(options or {}))
+
+    wide = copy.deepcopy(layer).double()
+    with torch.no_grad(), Watch():
+        wide(x.double(), s)
+    return min(nearest)
+
+
 @pytest.mark.parametrize("seed", range(150))
 def test_any_expression_is_one_call(seed, calls):
     s, width = relcore.lift(mixed_graphs(), "ring"), 260 if seed % 3 == 0 else 5
-    x = torch.randn(s.num_entities, width, requires_grad=True)
     layer = Random(seed, width).train(seed % 5 > 0)
-    assert_as_plain(layer, s, x)
+    x = max(torch.randn(4, s.num_entities, width), key=lambda x: margin(layer, s, x))
+    assert_as_plain(layer, s, x.requires_grad_())
     assert len(calls) == 1
 
 

@@ -97,8 +97,10 @@ def margin(layer, s, x):
 @pytest.mark.parametrize("seed", range(150))
 def test_any_expression_is_one_call(seed, calls):
     s, width = relcore.lift(mixed_graphs(), "ring"), 260 if seed % 3 == 0 else 5
+    x = torch.randn(s.num_entities, width)
     layer = Random(seed, width).train(seed % 5 > 0)
-    x = max(torch.randn(4, s.num_entities, width), key=lambda x: margin(layer, s, x))
+    if margin(layer, s, x) < 1e-6:
+        x = max(torch.randn(4, *x.shape), key=lambda x: margin(layer, s, x))
     assert_as_plain(layer, s, x.requires_grad_())
     assert len(calls) == 1
 

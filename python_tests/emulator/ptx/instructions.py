@@ -30,6 +30,7 @@ _FUNCTIONS = {
     "prmt.b32": "permuted_bytes",
     "bmsk.b32": "bit_mask",
     "bfi.b32": "with_bit_field",
+    "bfi.b64": "with_wide_bit_field",
 }
 _FIXED = {
     "ret": "return;",

@@ -84,6 +84,13 @@ static inline u32 with_bit_field(u32 field, u32 base, u32 start, u32 length) {
   return mask ? (base & ~mask) | (field << (start & 255) & mask) : base;
 }
 
+static inline u64 with_wide_bit_field(u64 field, u64 base, u32 start, u32 length) {
+  start &= 255, length &= 255;
+  if (start >= 64) return base;
+  const u64 mask = (length < 64 ? ((u64)1 << length) - 1 : ~(u64)0) << start;
+  return (base & ~mask) | (field << start & mask);
+}
+
 // Each hex digit of `choices` picks one of the eight bytes, or with its top bit that byte's sign.
 static inline u32 permuted_bytes(u32 low, u32 high, u32 choices) {
   const u64 bytes = (u64)high << 32 | low;

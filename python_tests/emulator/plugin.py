@@ -50,6 +50,16 @@ def _deepcopy(tensor, memo, original=torch.Tensor.__deepcopy__):
     return tensor.detach().clone().requires_grad_(tensor.requires_grad)
 
 
+def _moved(tensor, device, requires_grad):
+    return tensor.to(device).requires_grad_(requires_grad)
+
+
+def _reduce(tensor, protocol, original=torch.Tensor.__reduce_ex__):
+    if not tensor.is_cuda:
+        return original(tensor, protocol)
+    return _moved, (tensor.detach().cpu(), tensor.device, tensor.requires_grad)
+
+
 def _import_relcore_with_emulated_kernels():
     def load_emulated(_, load=torch.ops.load_library):
         load(str(FOLDER / "libemulated_kernels.so"))
@@ -78,4 +88,5 @@ _answer_as_one_card()
 torch.sparse_csr_tensor = _on_host(torch.sparse_csr_tensor)
 torch.sparse_coo_tensor = _on_host(torch.sparse_coo_tensor)
 torch.Tensor.__deepcopy__ = _deepcopy
+torch.Tensor.__reduce_ex__ = _reduce
 _import_relcore_with_emulated_kernels()

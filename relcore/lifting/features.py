@@ -79,7 +79,11 @@ def carry_data(
     s, edges, listed = lifted
     tables, vertex_data = s.data_tables, dict(given.vertex_data)
     x = vertex_data.pop("x", None)
-    tables.update({GRAPH: dict(given.graph_data), VERTEX: vertex_data, EDGE: dict(given.edge_data)})
+    graph_data = {  # Python's numbers were gathered on the CPU
+        name: value.to(s.device) if isinstance(value, Tensor) else value
+        for name, value in given.graph_data.items()
+    }
+    tables.update({GRAPH: graph_data, VERTEX: vertex_data, EDGE: dict(given.edge_data)})
     s.__dict__.update(
         labels=given.labels,
         class_names=given.class_names,

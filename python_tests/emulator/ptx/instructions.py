@@ -139,7 +139,8 @@ def _access(i, place, count, kind, body):
     is_shared, size = "shared" in i.parts, count * bits_in(i.suffix) // 8
     check = f"check_access((u64)memory, {size}, {kind}, {int(is_shared)}, {i.site});"
     pointer = f"{word}* memory = ({word}*){address(place, is_shared)};"
-    return f"{{ {pointer} {'' if 'param' in i.parts else check} {body} }}"
+    is_private = "param" in i.parts or "local" in i.parts  # to the thread, and on its stack
+    return f"{{ {pointer} {'' if is_private else check} {body} }}"
 
 
 @_translates("ld")

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from relcore.errors import check_choice, check_integer
 from relcore.functional import attention
 from relcore.nn.dense import Linear
-from relcore.nn.layer import Layer, relation_names
+from relcore.nn.layer import Layer
 from relcore.structure import Structure
 
 
@@ -39,10 +39,8 @@ class AttentionConv(Layer):
     ) -> None:
         super().__init__(in_channels, out_channels)
         check_choice("kind", kind, ("additive", "dot"))
-        self.relations, self.kind = relation_names(relations), kind
-        self.known_relations = (
-            frozenset(self.relations) if isinstance(relations, Structure) else None
-        )
+        self.listen_to(relations)
+        self.kind = kind
         self.heads = checked_heads(heads, out_channels)
         scored = out_channels if kind == "dot" else self.heads
         self.root = Linear(in_channels, out_channels, num_dims, fan_in=in_channels)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from relcore.functional import aggregate
 from relcore.nn.dense import Linear
-from relcore.nn.layer import Layer, no_tuples, relation_names
+from relcore.nn.layer import Layer, no_tuples
 from relcore.relations import Relation
 from relcore.structure import Structure
 
@@ -80,10 +80,7 @@ class RGCNConv(Layer):
         bias: bool = True,
     ) -> None:
         super().__init__(in_channels, out_channels)
-        self.relations = relation_names(relations)
-        self.known_relations = (
-            frozenset(self.relations) if isinstance(relations, Structure) else None
-        )
+        self.listen_to(relations)
         # Each block starts as a layer of its own would, so that signals survive many layers.
         width = in_channels * (1 + len(self.relations))
         self.dense = Linear(width, out_channels, num_dims, bias, fan_in=in_channels)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from relcore.nn.convolutions import heard, neighbour_sum
 from relcore.nn.dense import MLP, Linear
-from relcore.nn.layer import Layer, relation_names, reset_parts
+from relcore.nn.layer import Layer, reset_parts
 from relcore.nn.norms import NormChoice
 from relcore.structure import Structure
 
@@ -66,10 +66,7 @@ class RGINConv(Layer):
         norm: NormChoice = "batch",
     ) -> None:
         super().__init__(in_channels, out_channels)
-        self.relations = relation_names(relations)
-        self.known_relations = (
-            frozenset(self.relations) if isinstance(relations, Structure) else None
-        )
+        self.listen_to(relations)
         self.root = Linear(in_channels, out_channels, num_dims, bias=False)
         self.branches = nn.ModuleList(
             Branch(in_channels, out_channels, num_dims, norm) for _ in self.relations

@@ -84,6 +84,12 @@ class Layer(nn.Module):
             for name, value in (("in_channels", in_channels), ("out_channels", out_channels))
         )
 
+    def listen_to(self, relations: Any) -> None:
+        """A list of names is a choice; a structure's relations are all that may come later."""
+        self.relations = relation_names(relations)
+        if isinstance(relations, Structure):
+            self.known_relations = frozenset(self.relations)
+
     def reset_parameters(self) -> None:
         reset_parts(self)
 

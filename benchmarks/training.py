@@ -2,7 +2,7 @@
 
 import copy
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -98,7 +98,7 @@ def _check(ours: Any, theirs: Any, call: Callable, s: relcore.Structure, batch: 
 def pyg_epoch(
     s: relcore.Structure, name: str, like: relcore.nn.Model | None = None, compiled: bool = False
 ) -> Callable[[], None]:
-    graphs = [to_data(graph, name) for graph in s]
+    graphs = [to_data(graph, name) for graph in s.cpu()]
     classes, is_single, is_published = int(s.y.max()) + 1, len(s) == 1, name.startswith("published")
     keys = [key for key in graphs[0].to_dict() if key.endswith("_index")]
     model = (
@@ -117,16 +117,18 @@ def pyg_epoch(
 
     if like is not None:
         model.copy_weights(like)
-        _check(
-            like, model, call, s if is_single else s[:64], next(iter(DataLoader(graphs[:64], 64)))
-        )
+        first = next(iter(DataLoader(graphs[:64], 64))).to(s.device)
+        _check(like, model, call, s if is_single else s[:64], first)
     torch.compiler.reset()
     forward = torch.compile(model, dynamic=not is_single) if compiled else model
-    return _epoch(
-        model,
-        lambda: graphs if is_single else DataLoader(graphs, 64, shuffle=True),
-        lambda batch: call(batch, forward),
-    )
+    whole = [graphs[0].to(s.device)] if is_single else None
+
+    def batches() -> Iterable[Any]:
+        """Collated on the CPU, where that takes the fewest launches."""
+        loader = DataLoader(graphs, 64, shuffle=True)
+        return whole or (batch.to(s.device, non_blocking=True) for batch in loader)
+
+    return _epoch(model, batches, lambda batch: call(batch, forward))
 
 
 def product_floor(s: relcore.Structure, model: relcore.nn.Model) -> float:

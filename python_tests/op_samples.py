@@ -136,28 +136,30 @@ def op_samples(device="cpu"):
         "join_components": (*graph, integers(0, 12), 3),
         "rewire_influence": (*graph, ptr, *matrix, integers(6, 6), 3, 0, 3),
     }
-    if torch.device(device).type != "cpu":
-        return samples
 
     def singles(*shape):
         return numbers(*shape, dtype=torch.float32)
 
-    layer, s = relcore.nn.PublishedCINConv(3, 2), relcore.lift(edges, "clique")
+    layer, s = relcore.nn.PublishedCINConv(3, 2).to(device), relcore.lift(edges, "clique")
     pruned = s.with_relations(
         {"upper": relcore.Relation(s.relation("upper").index), "boundary": s.relation("boundary")}
     )
     programs = [
         _program(each, singles(s.num_entities, 3), own)
-        for each, own in ((layer, pruned), (relcore.nn.CINConv(3, 2), s))
+        for each, own in ((layer, pruned), (relcore.nn.CINConv(3, 2).to(device), s))
     ]
     out, workspace = ops.run_program(*programs[1])
     wanted = [
         slot for slot, t in enumerate(programs[1][0]) if t is not None and t.is_floating_point()
     ]
-    inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
-    return samples | {
+    samples |= {
         "run_program": programs[0],
         "run_program_backward": (singles(*out.shape), out, workspace, *programs[1][:3], wanted),
+    }
+    if torch.device(device).type != "cpu":
+        return samples
+    inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
+    return samples | {
         "nonzero_rows": (singles(5, 40).round(), 999),
         "rewire_gtr": (
             inverse,

@@ -1,8 +1,11 @@
 """Whatever a layer does, the engine gives what its plain modules give."""
 
 import copy
+import cProfile
+import os
 import random
 
+import networkx as nx
 import pytest
 import torch
 import torch.nn.functional as F
@@ -22,11 +25,13 @@ def calls(monkeypatch):
     return seen
 
 
-def assert_as_plain(layer, s, x):
+def assert_as_plain(layer, s, x, device="cpu"):
     results = []
-    for each, given in ((layer, x), (copy.deepcopy(layer).double(), x.double())):
-        out = each(given, s)
-        seed = torch.arange(out.numel()).view_as(out).cos().to(out.dtype)
+    plain = copy.deepcopy(layer).double(), x.double(), s
+    fused = layer.to(device), x.detach().to(device).requires_grad_(x.requires_grad), s.to(device)
+    for each, given, own in (fused, plain):
+        out = each(given, own)
+        seed = torch.arange(out.numel()).view_as(out).cos().to(out)
         inputs = [t for t in (given, *each.parameters()) if t.requires_grad]
         results.append(
             [out, *torch.autograd.grad(out, inputs, seed, materialize_grads=True), *each.buffers()]
@@ -34,7 +39,7 @@ def assert_as_plain(layer, s, x):
     largest = max(float(each.detach().abs().max()) for each in results[1])
     for found, expected in zip(*results, strict=True):
         atol = 1e-3 * float(expected.detach().abs().max()) + 2e-5 * largest
-        torch.testing.assert_close(found.to(expected.dtype), expected, rtol=1e-3, atol=atol)
+        torch.testing.assert_close(found.to(expected), expected, rtol=1e-3, atol=atol)
 
 
 class Random(nn.Layer):
@@ -54,7 +59,9 @@ class Random(nn.Layer):
 
     def forward(self, x, s):
         rng, values = random.Random(self.seed), [x]
-        column = torch.linspace(0.5, 1.5, s.num_entities, dtype=self.scale.dtype)[:, None]
+        column = torch.linspace(0.5, 1.5, s.num_entities, dtype=self.scale.dtype)[:, None].to(
+            s.device
+        )
         names = ["boundary", "lower", "hodge_laplacian-1", "signed_boundary", "2-up_adjacency-0"]
         for _ in range(8):
             a, b = rng.choice(values[-3:]), rng.choice(values)
@@ -95,13 +102,15 @@ def margin(layer, s, x):
 
 
 @pytest.mark.parametrize("seed", range(150))
-def test_any_expression_is_one_call(seed, calls):
+def test_any_expression_is_one_call(seed, calls, device):
+    if device.type == "cuda" and "RELCORE_EMULATOR" in os.environ and seed % 3 == 0 and seed:
+        pytest.skip("wide products are slow to emulate")
     s, width = relcore.lift(mixed_graphs(), "ring"), 260 if seed % 3 == 0 else 5
     x = torch.randn(s.num_entities, width)
     layer = Random(seed, width).train(seed % 5 > 0)
     if margin(layer, s, x) < 1e-6:
         x = max(torch.randn(4, *x.shape), key=lambda x: margin(layer, s, x))
-    assert_as_plain(layer, s, x.requires_grad_())
+    assert_as_plain(layer, s, x.requires_grad_(), device)
     assert len(calls) == 1
 
 
@@ -109,12 +118,61 @@ def test_any_expression_is_one_call(seed, calls):
     "name", [n for n in nn.MODELS if n not in ("attention", "allset", "edhnn")]
 )
 @pytest.mark.parametrize("width", [4, 300])
-def test_built_in_layers_are_one_call(name, width, calls):
+def test_built_in_layers_are_one_call(name, width, calls, device):
     s = relcore.lift(mixed_graphs(), "ring")
     x = torch.randn(s.num_entities, width) * (torch.rand(s.num_entities, width) < 0.05 + 4 / width)
     layer = build_layer(name, width, width if name == "unigcnii" else 6, s)
-    assert_as_plain(layer, s, x.requires_grad_(name == "sgc"))
+    assert_as_plain(layer, s, x.requires_grad_(name == "sgc"), device)
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize("name", ["rgin", "published-cin++"])
+@pytest.mark.parametrize(("leaves", "width"), [(300, 72), (17_000, 4)])
+def test_hubs_many_tiles_and_large_inputs(name, leaves, width, calls, device):
+    if leaves > 300 and device.type == "cuda" and "RELCORE_EMULATOR" in os.environ:
+        pytest.skip("slow to emulate")
+    s = relcore.lift(nx.star_graph(leaves), "clique")
+    s = s.with_relations({name: s.relation(name) for name in ("boundary", "coboundary", "upper")})
+    x = torch.randn(s.num_entities, width)
+    # Large biases keep every relu's input away from 0, where rounding would decide.
+    layer = build_layer(name, width, width, s)
+    with torch.no_grad():
+        for key, parameter in layer.named_parameters():
+            if key.endswith("bias"):
+                parameter.fill_(8)
+    assert_as_plain(layer, s, x.requires_grad_(), device)
+    assert len(calls) == 1
+
+
+def test_a_map_of_many_parts(calls, device):
+    class Many(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.dense = nn.Dense(3 * 19, 5, 3)
+
+        def forward(self, x, s):
+            return self.dense([x * (k - 9.5) for k in range(19)], s)
+
+    s = relcore.lift(mixed_graphs(), "ring")
+    assert_as_plain(Many(), s, torch.randn(s.num_entities, 3, requires_grad=True), device)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("width", [5, 8])
+def test_sixteen_bits_are_summed_in_float32(dtype, width, calls, device):
+    s = relcore.lift(mixed_graphs(), "ring").to(device)
+    layer = build_layer("cin++", width, 6, s).to(device)
+    x = torch.randn(s.num_entities, width).to(device, dtype).requires_grad_()
+    with torch.autocast(device.type, dtype):
+        found = layer(x, s)
+    expected = layer(x.float(), s)
+    torch.testing.assert_close(found, expected)
+    inputs = [x, *layer.parameters()]
+    torch.testing.assert_close(
+        *[torch.autograd.grad(out.sin().sum(), inputs) for out in (found, expected)]
+    )
+    assert len(calls) == 2
 
 
 class Foreign(nn.Layer):
@@ -188,13 +246,24 @@ def test_a_layer_may_have_no_weights_and_no_relation(how):
 
 
 def test_a_layer_that_asks_for_the_type_gets_a_tensor():
-    class Asking(nn.Layer):
-        def forward(self, x, s):
-            return 3 * x if type(x) is torch.Tensor else 2 * x
+    def scaled(x):
+        return 3 * x if type(x) is torch.Tensor else 2 * x
 
-    s = relcore.lift(mixed_graphs(), "clique")
+    class Asking(nn.Layer):
+        asks = False
+
+        def forward(self, x, s):
+            return scaled(x) if self.asks else x + x
+
+    s, layer = relcore.lift(mixed_graphs(), "clique"), Asking()
     x = torch.randn(s.num_entities, 4)
-    assert torch.equal(Asking()(x, s), 3 * x)
+    assert torch.equal(layer(x, s), 2 * x)
+    layer.asks = True
+    assert torch.equal(layer(x, s), 3 * x)
+    with cProfile.Profile():
+        fresh = Asking()
+        fresh.asks = True
+        assert torch.equal(fresh(x, s), 3 * x)
 
 
 def test_a_change_between_calls_is_seen():

@@ -12,4 +12,4 @@
 #endif
 
 #define RELCORE_OP(m, name) m.impl(#name, TORCH_BOX(&relcore::name<RELCORE_BACKEND>))
-#define RELCORE_HOST_OP(m, name) m.impl(#name, TORCH_BOX(&relcore::name))
+#define RELCORE_UNTEMPLATED_OP(m, name) m.impl(#name, TORCH_BOX(&relcore::name))

@@ -35,6 +35,14 @@ struct Register<T, 1> {
 #define RELCORE_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+#if defined(__CUDA_ARCH__)
+#define RELCORE_UNROLL_ON_DEVICE RELCORE_UNROLL
+#define RELCORE_IN_EIGHTS _Pragma("unroll 8")  // so that several loads are under way
+#else
+#define RELCORE_UNROLL_ON_DEVICE
+#define RELCORE_IN_EIGHTS
+#endif
+
 #if defined(__CUDACC__)
 #define RELCORE_SIMD RELCORE_UNROLL
 #else
@@ -68,13 +76,6 @@ struct Lanes {
   }
 
   RELCORE_INLINE static Lanes load(const T* from) {
-#ifdef __CUDA_ARCH__
-    from = static_cast<const T*>(__builtin_assume_aligned(from, N * sizeof(T)));
-#endif
-    return load_unaligned(from);
-  }
-
-  RELCORE_INLINE static Lanes load_unaligned(const T* from) {
     Lanes out;
     RELCORE_UNROLL
     for (int i = 0; i < kRegisters; ++i) {
@@ -109,7 +110,7 @@ struct Lanes {
     T values[N];
     store(values);
     for (T& value : values) value = f(value);
-    return load_unaligned(values);
+    return load(values);
   }
 
 #define RELCORE_LANES_OPERATOR(op)                                                \

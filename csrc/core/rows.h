@@ -75,13 +75,13 @@ struct Rows {
     Id places[kWindow];
     if (first + kWindow > num_slots) {
       for (int i = 0; i < kWindow; ++i) places[i] = i < count ? columns[first + i] : filler;
-      return Window::load_unaligned(places);
+      return Window::load(places);
     }
     for (int i = 0; i < kWindow; ++i) places[i] = i;
     using Vector = Window::Vector;
     return Window::map(
         [=](Vector place, Vector id) { return place < count ? id : Vector{} + filler; },
-        Window::load_unaligned(places), Window::load_unaligned(columns + first));
+        Window::load(places), Window::load(columns + first));
   }
 
   // These two need sorted rows.

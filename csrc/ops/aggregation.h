@@ -22,14 +22,17 @@ struct TrainingCall : Call<B> {
 
   template <class T>
   Features<const T> features(const MaybeTensor& x, const char* name, int64_t rows) {
-    return {this->template input<T>(x, name, {rows, width}), width};
+    return x ? this->template matrix_of<T>(*x, name, rows, width) : Features<const T>{};
   }
 
   // Runs a reduction whose `out` is yet to be allocated, and returns that in the input's type.
   template <class Kernel>
   Tensor reduce(Kernel kernel, int64_t rows, int64_t slots) {
-    const auto out = this->template empty<typename Kernel::Scalar>({rows, width});
-    kernel.out = {out.data, width};
+    using T = typename Kernel::Scalar;
+    const Stored stored = this->template stored_as<T>(type);
+    const Array<T> out(
+        this->allocate({rows, width}, stored == Stored::kPlain ? kScalarType<T> : type));
+    kernel.out = {out.data, width, stored};
     this->reduce_rows(kernel, rows, width, slots);
     return converted(out.tensor, type);
   }

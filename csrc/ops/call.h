@@ -4,6 +4,7 @@
 // range before a kernel sees it, and is kept alive until the op returns.
 #pragma once
 
+#include "core/features.h"
 #include "core/random.h"
 #include "core/rows.h"
 #include "ops/tensor.h"
@@ -49,23 +50,29 @@ class Call : public Backend {
   // Floating tensors are converted to T; integer tensors must have that type already.
   template <class T>
   const T* input(const Tensor& tensor, const char* name, const Shape& shape) {
-    require(this->holds(tensor), name, " must be on the same device as the other tensors");
-    const ScalarType type = tensor.scalar_type();
-    bool fits = std::is_floating_point_v<T> ? is_floating(type) : type == kScalarType<T>;
-    const auto sizes = tensor.sizes();
-    fits = fits && sizes.size() == shape.size();
-    for (size_t i = 0; fits && i < shape.size(); ++i)
-      fits = shape[i] == kAny || shape[i] == sizes[i];
-    if (!fits) {
-      fail(name, " must be ", torch::headeronly::toString(kScalarType<T>), describe(shape),
-           ", got ", describe(tensor));
-    }
-    return keep(Array<T>(this->aligned(converted(tensor, kScalarType<T>))));
+    return checked<T>(tensor, name, shape, kScalarType<T>);
   }
 
   template <class T>
   const T* input(const MaybeTensor& tensor, const char* name, const Shape& shape) {
     return tensor ? input<T>(*tensor, name, shape) : nullptr;
+  }
+
+  // A GPU reads the 16-bit types as they are; anything else is converted to T.
+  template <class T>
+  Features<const T> matrix_of(const Tensor& x, const char* name, int64_t rows, int64_t width) {
+    const Stored stored = stored_as<T>(x.scalar_type());
+    const ScalarType type = stored == Stored::kPlain ? kScalarType<T> : x.scalar_type();
+    const T* data = checked<T>(x, name, {rows, width}, type);
+    return {data, x.size(1), stored};
+  }
+
+  template <class T>
+  static Stored stored_as(ScalarType type) {
+    if (Backend::kIsHost || !std::is_same_v<T, float>) return Stored::kPlain;
+    return type == ScalarType::Half       ? Stored::kHalf
+           : type == ScalarType::BFloat16 ? Stored::kBFloat
+                                          : Stored::kPlain;
   }
 
   template <class T>
@@ -195,6 +202,22 @@ class Call : public Backend {
   static constexpr int64_t kTrivial = 1 << 16;  // items to a task, where an item is one store
 
  private:
+  template <class T>
+  const T* checked(const Tensor& tensor, const char* name, const Shape& shape, ScalarType kept_as) {
+    require(this->holds(tensor), name, " must be on the same device as the other tensors");
+    const ScalarType type = tensor.scalar_type();
+    bool fits = std::is_floating_point_v<T> ? is_floating(type) : type == kScalarType<T>;
+    const auto sizes = tensor.sizes();
+    fits = fits && sizes.size() == shape.size();
+    for (size_t i = 0; fits && i < shape.size(); ++i)
+      fits = shape[i] == kAny || shape[i] == sizes[i];
+    if (!fits) {
+      fail(name, " must be ", torch::headeronly::toString(kScalarType<T>), describe(shape),
+           ", got ", describe(tensor));
+    }
+    return keep(Array<T>(this->aligned(converted(tensor, kept_as))));
+  }
+
   bool checks_ranges_;
   Tensors kept_;
 };

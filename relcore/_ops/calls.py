@@ -18,6 +18,7 @@ PORTABLE_OPS = [
     "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
     "select_entries", "typed_edges", "attention", "attention_backward", "scatter_rows",
     "scatter_rows_backward", "gather_rows", "softmax_rows", "softmax_rows_backward",
+    "run_program", "run_program_backward",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
@@ -25,7 +26,7 @@ HOST_OPS = [
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex",
 ]  # fmt: skip
-CPU_ONLY_OPS = ["run_program", "run_program_backward", "nonzero_rows", "rewire_gtr"]
+CPU_ONLY_OPS = ["nonzero_rows", "rewire_gtr"]
 
 WITHOUT_DERIVATIVE = [
     "attention", "attention_backward", "scatter_rows", "scatter_rows_backward", "run_program",

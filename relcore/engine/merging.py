@@ -117,7 +117,12 @@ def run_programs(
 ) -> Tensor:
     """One after another. `colouring` tells which rows of x are sure to be equal, if any are."""
     usable, done = list(takewhile(lambda program: program.is_mergeable, programs)), 0
-    if colouring is not None and any(_pays(s, 1, program.num_weights) for program in usable):
+    # Colours are found on the host, for which a GPU would have to wait.
+    if (
+        x.is_cpu
+        and colouring is not None
+        and any(_pays(s, 1, program.num_weights) for program in usable)
+    ):
         levels, picks = _known_plan(usable, s, colouring)
         for level, pick in zip(levels, picks):
             x = linear_sum([Summand(pick, x)])

@@ -1,13 +1,12 @@
-"""A layer's steps in the form that csrc/ops/host/engine/program.h reads, and their run."""
+"""A layer's steps in the form that csrc/ops/engine/program.h reads, and their run."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, ops
+from relcore._ops import ops
 from relcore._ops.autograd import applied, refuse_second_derivative
 from relcore.engine.wide import mapped_by_each
 from relcore.relations import Relation
@@ -29,19 +28,13 @@ class Use(NamedTuple):
     column_scale: Tensor | None = None
 
 
-@lru_cache(maxsize=1)
-def _identity(size: int) -> Rows:
-    return Rows.identity(size, torch.device("cpu"))
-
-
 # These give a step's tensors once the structure is known, since merging may put another in its
 # place. Those for a relation end with whether it is factored.
 
 
-def matrix(relation: Relation | None, size: int, use: Use, is_inner: bool) -> list[Any]:
+def matrix(relation: Relation | None, use: Use, is_inner: bool) -> list[Any]:
     if relation is None:
-        identity = _identity(size)
-        return [*identity, *identity, None, None, use.row_scale, None, False]
+        return [*[None] * 6, use.row_scale, None, False]
     term = (relation.mean_term if use.is_mean else relation.term)(use.position, _F32)
     if use.row_scale is not None or use.column_scale is not None:
         term = term.scaled(use.row_scale, use.column_scale)
@@ -49,7 +42,7 @@ def matrix(relation: Relation | None, size: int, use: Use, is_inner: bool) -> li
     return [*rows, *back, *numbers, is_factored]
 
 
-def tuples(relation: Relation, size: int) -> list[Any]:
+def tuples(relation: Relation) -> list[Any]:
     groups, members = relation.plain_rows() or (None, None)
     if groups is not None and members is not None:
         return [*groups, *members, None, None, None, None, True]
@@ -57,11 +50,11 @@ def tuples(relation: Relation, size: int) -> list[Any]:
     return [*groupings, relation.tuples(), None, False]
 
 
-def reach(relation: Relation, size: int, position: int) -> list[Any]:
+def reach(relation: Relation, position: int) -> list[Any]:
     return [relation.appearances(position) if position else relation.counts(_F32)]
 
 
-def strength(relation: Relation, size: int) -> list[Any]:
+def strength(relation: Relation) -> list[Any]:
     return [relation.strength(_F32)]
 
 
@@ -79,6 +72,7 @@ class Program:
         self.ends_in_relu = False
         self.afterwards: Callable[[Tensor], Tensor] | None = None  # an activation of torch's
         self.is_mergeable = True  # whether a row depends only on its colour
+        self.is_for_gemm = False  # whether the layer is faster as it is written
         self.num_weights = 0  # that act on one row
 
     @property
@@ -95,7 +89,7 @@ class Program:
         tensors[INPUT], code[0] = x, x.shape[0]
         tensors[COPIES] = None if s is None else s.copies
         for (bind, relation, *arguments), (first, flags) in self.late.items():
-            found = bind(relation if instead is None else instead[relation], code[0], *arguments)
+            found = bind(relation if instead is None else instead[relation], *arguments)
             if flags:
                 is_factored = int(found.pop())
                 for place in flags:

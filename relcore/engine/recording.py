@@ -21,8 +21,8 @@ _ACTIVATIONS = ("tanh", "sigmoid", "gelu", "elu", "silu", "leaky_relu", "softplu
 
 
 class Recorder(Steps):
-    def __init__(self, rows: int, width: int) -> None:
-        super().__init__(rows)
+    def __init__(self, rows: int, width: int, device: torch.device) -> None:
+        super().__init__(rows, device)
         self.width, self.has_gradients = width, torch.is_grad_enabled()
         self.was_asked_its_type = False
 
@@ -50,9 +50,15 @@ class _Wide(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def _constant(number: float) -> Tensor:
+def _kept_constant(number: float, device: torch.device) -> Tensor:
     with torch.inference_mode(False):
-        return torch.tensor(number, dtype=torch.float32, device="cpu")
+        return torch.full((), number, dtype=torch.float32, device=device)
+
+
+def _constant(number: float, device: torch.device) -> Tensor:
+    """A CUDA graph must own what it reads, and fills nothing until it is replayed."""
+    is_captured = device.type == "cuda" and torch.cuda.is_current_stream_capturing()
+    return (_kept_constant.__wrapped__ if is_captured else _kept_constant)(number, device)
 
 
 def _times(a: Tensor | None, b: Tensor) -> Tensor:
@@ -281,7 +287,7 @@ class Pending:
         return Pending(self.recorder, self.width, (*own, *others), mapped or second)
 
     def __mul__(self, other: Any) -> "Pending":
-        factor = _constant(other) if type(other) in (int, float) else other
+        factor = _constant(other, self.recorder.device) if type(other) in (int, float) else other
         if not isinstance(factor, Tensor) or factor.ndim > 2 or self.afterwards is not None:
             raise Unrecordable
         if factor.numel() > 1 or factor.ndim == 2:

@@ -10,6 +10,10 @@ from relcore.engine import program as p
 from relcore.engine.program import NONE, Program, Use
 from relcore.relations import Product, Relation
 
+_HALVES = (torch.float16, torch.bfloat16)
+# On a GPU, torch's GEMM is the faster from this width on, once a product outlasts the dispatch.
+_GEMM_WIDTH, _GEMM_PRODUCTS = 128, 1 << 30
+
 
 class Unrecordable(BaseException):
     """The layer has done something that is no step of a program. Its own `except Exception` must
@@ -43,9 +47,15 @@ class Map(NamedTuple):
     groups: int
 
 
+def is_narrowed(x: Tensor) -> bool:
+    """Whether autocast has left it in 16 bits on a GPU, whose kernels read those as they are."""
+    return x.is_cuda and x.dtype in _HALVES and torch.is_autocast_enabled("cuda")
+
+
 class Steps:
-    def __init__(self, rows: int) -> None:
-        self.rows, self.program = rows, Program(rows)
+    def __init__(self, rows: int, device: torch.device) -> None:
+        self.rows, self.device, self.program = rows, device, Program(rows)
+        self.is_on_cpu = device.type == "cpu"
         self.last = NONE
         self._slots: dict[int, int] = {}
         self._have_heard: set[int] = set()  # the results that depend on other rows
@@ -60,7 +70,8 @@ class Steps:
             return NONE
         slot = self._slots.get(id(tensor))
         if slot is None:
-            if tensor.dtype is not torch.float32 or not tensor.is_cpu:
+            is_readable = tensor.dtype is torch.float32 or is_narrowed(tensor)
+            if not is_readable or tensor.is_cpu != self.is_on_cpu:
                 raise Unrecordable
             slot = self._slots[id(tensor)] = len(self.program.tensors)
             self.program.tensors.append(tensor)
@@ -156,7 +167,7 @@ class Steps:
                 flags,
                 read,
                 tensor(factor),
-                self._late(1, p.reach, *reach)[0] if reach else NONE,
+                self._late(1, p.reach, *reach)[0] if reach and self.is_on_cpu else NONE,
             )
         scale = NONE if bias_over is None else self._late(1, p.strength, bias_over)[0]
         code += tensor(weight), tensor(bias), scale, int(relu), int(len(norms) > 0)
@@ -175,5 +186,8 @@ class Steps:
             )
             program.numbers += -1.0 if norm.momentum is None else float(norm.momentum), norm.eps
         program.ends_in_relu = relu
-        program.num_weights += 0 if weight is None else weight.numel() // groups
+        if weight is not None:
+            program.num_weights += weight.numel() // groups
+            if not self.is_on_cpu and groups == 1 and min(weight.shape[-2:]) >= _GEMM_WIDTH:
+                program.is_for_gemm |= self.rows * weight.numel() > _GEMM_PRODUCTS
         return Source(slot, len(norms))

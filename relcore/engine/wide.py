@@ -14,7 +14,7 @@ WIDE = 256  # channels, past which a layer's input is mapped first
 def _sparse(x: Tensor, s: Any) -> Term | None:
     """x as a sparse matrix if it is mostly zeros, as bags of words are. It may have changed
     without a trace, so only the transpose is kept from one call to the next."""
-    found = [] if x.requires_grad else ops.nonzero_rows(x, x.numel() // 8)
+    found = [] if x.requires_grad or x.is_cuda else ops.nonzero_rows(x, x.numel() // 8)
     if not found:
         return None
     known: dict[str, Any] = {} if s is None else s.cached(("nonzeros", x.shape[1]), dict)

@@ -40,7 +40,9 @@ class _Piece(nn.Module):
             raise ValueError("with num_dims, call it as (x, s), with a row of x for each entity")
         with in_float32():
             if all(map(engine.fuses, parts)) and (
-                program := engine.record(self, first.shape, beside or None, s, **options)
+                program := engine.record(
+                    self, first.shape, first.device, beside or None, s, **options
+                )
             ):
                 return program.run(first, s)
             return super().__call__(parts if is_list else first, s, **options)

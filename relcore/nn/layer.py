@@ -105,7 +105,7 @@ class Layer(nn.Module):
 
     def record(self, channels: int, s: Structure, *rest: Any) -> Any:
         self.check(channels, s)
-        return engine.record(self, (s.num_entities, channels), None, s, *rest)
+        return engine.record(self, (s.num_entities, channels), s.device, None, s, *rest)
 
     def __call__(self, x: Any, s: Any, *rest: Any, **options: Any) -> Any:
         if type(x) is engine.Pending:

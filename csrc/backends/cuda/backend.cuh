@@ -179,9 +179,38 @@ class Cuda {
     constexpr int kWide = 16 / sizeof(T);
     if (rows == 0 || width == 0) return;
     const bool is_wide = width % kWide == 0;
-    const dim3 block = gpu::row_block(is_wide ? width / kWide : width);
+    const int across = gpu::threads_across(is_wide ? width / kWide : width);
+    const int64_t blocks = divide_up(rows, gpu::kBlockSize / across);
     launch(is_wide ? gpu::each_row<Lanes<T, kWide>, Kernel> : gpu::each_row<Lanes<T, 1>, Kernel>,
-           blocks_for(rows, block.y), block, kernel, rows, width);
+           smaller(blocks, kMostBlocks), gpu::kBlockSize, kernel, blocks, rows, width, across);
+  }
+
+  template <class... Parameters, class... Arguments>
+  void launch(void (*kernel)(Parameters...), int64_t blocks, int threads,
+              const Arguments&... arguments) const {
+    const cudaLaunchConfig_t config{dim3(blocks), dim3(threads), 0, stream_, nullptr, 0};
+    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...));
+  }
+
+  // All blocks run at once, so they may wait for each other.
+  template <class... Parameters, class... Arguments>
+  void launch_together(void (*kernel)(Parameters...), int64_t blocks, int threads,
+                       const Arguments&... arguments) const {
+    cudaLaunchAttribute together{};
+    together.id = cudaLaunchAttributeCooperative, together.val.cooperative = 1;
+    const cudaLaunchConfig_t config{dim3(blocks), dim3(threads), 0, stream_, &together, 1};
+    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...));
+  }
+
+  // How many blocks launch_together may have, which is 0 on a device that cannot do it.
+  template <class Kernel>
+  int64_t blocks_together(Kernel kernel) const {
+    int is_able, processors, resident;
+    check_cuda(cudaDeviceGetAttribute(&is_able, cudaDevAttrCooperativeLaunch, device_));
+    check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_));
+    check_cuda(
+        cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, gpu::kBlockSize, 0));
+    return is_able ? int64_t{processors} * resident : 0;
   }
 
  private:
@@ -201,15 +230,6 @@ class Cuda {
 
   static int64_t blocks_for(int64_t count, int64_t per_block) {
     return smaller(divide_up(count, per_block), kMostBlocks);
-  }
-
-  template <class... Parameters, class... Arguments>
-  void launch(void (*kernel)(Parameters...), int64_t blocks, dim3 block,
-              const Arguments&... arguments) const {
-    cudaLaunchConfig_t config{};
-    config.gridDim = dim3(static_cast<unsigned>(blocks)), config.blockDim = block,
-    config.stream = stream_;
-    check_cuda(cudaLaunchKernelEx(&config, kernel, arguments...));
   }
 
   template <class T>

@@ -1,4 +1,4 @@
-// The only __global__ functions. Each takes its mathematics from csrc/kernels as an argument.
+// The __global__ loops. Each takes its mathematics from csrc/kernels as an argument.
 //
 // All of them stride over the grid with 64-bit counters, so sizes past 2^31 need no special case.
 // Asking for only one resident block leaves the compiler more registers.
@@ -48,50 +48,67 @@ __global__ void __launch_bounds__(kTeamSize, 1)
   }
 }
 
-// Threads along x share a row's channels, and each y has a row of its own. Hubs are left for a
-// second phase, in which every y takes a share of their slots and the shares merge in order.
+// Merges the values of the threads that lie `across` apart, as a fixed tree. The first `across`
+// threads get the results.
+template <class T, class Merge>
+__device__ __forceinline__ T merged(T* shared, T own, int across, const Merge merge) {
+  const int rank = threadIdx.x;
+  for (int half = kBlockSize / 2; half >= across; half /= 2) {
+    if (rank >= half && rank < 2 * half) shared[rank] = own;
+    __syncthreads();
+    if (rank < half) own = merge(own, shared[rank + half]);
+  }
+  __syncthreads();
+  return own;
+}
+
+// How many threads share a row: a power of two, up to a warp.
+inline int threads_across(int64_t lane_groups) {
+  int across = 1;
+  while (across < 32 && across < lane_groups) across *= 2;
+  return across;
+}
+
 template <class L, class Kernel>
-__global__ void __launch_bounds__(kBlockSize, 1)
-    each_row(const __grid_constant__ Kernel kernel, int64_t rows, int64_t width) {
-  using Partial = decltype(kernel.template partial<L>(0, 0, 1, 0));
-  __shared__ Partial shares[kBlockSize];
-  const int64_t own_channel = int64_t{threadIdx.x} * L::kSize,
-                channels = int64_t{blockDim.x} * L::kSize;
-  for (int64_t first = int64_t{blockIdx.x} * blockDim.y; first < rows;
-       first += int64_t{gridDim.x} * blockDim.y) {
-    const int64_t row = first + threadIdx.y;
-    const bool is_hub = row < rows && kernel.length(row) > kHubSlots;
-    for (int64_t channel = own_channel; row < rows && !is_hub && channel < width;
-         channel += channels) {
-      kernel.finish(row, channel, kernel.template partial<L>(row, 0, 1, channel));
-    }
-    if (!__syncthreads_or(is_hub)) continue;
-    for (int64_t hub = first; hub < smaller<int64_t>(rows, first + blockDim.y); ++hub) {
-      if (kernel.length(hub) <= kHubSlots) continue;
-      for (int64_t base = 0; base < width; base += channels) {
-        const int64_t channel = base + own_channel;
-        Partial* column = shares + threadIdx.x;
-        if (channel < width)
-          column[threadIdx.y * blockDim.x] =
-              kernel.template partial<L>(hub, threadIdx.y, blockDim.y, channel);
-        __syncthreads();
-        if (channel < width && threadIdx.y == 0) {
-          Partial result = column[0];
-          for (unsigned y = 1; y < blockDim.y; ++y)
-            result = kernel.merge(result, column[y * blockDim.x]);
-          kernel.finish(hub, channel, result);
-        }
-        __syncthreads();
-      }
+using PartialOf = decltype(std::declval<Kernel>().template partial<L>(0, 0, 1, 0));
+
+// The rows of one block. `across` threads share a row's channels. Hubs are left for a second phase,
+// in which the whole block shares their slots, and which needs a partial result's room for each
+// thread.
+template <class L, class Kernel>
+__device__ __forceinline__ void reduce_block(const Kernel& kernel, int64_t block, int64_t rows,
+                                             int64_t width, int across, void* room) {
+  using Partial = PartialOf<L, Kernel>;
+  const int shift = __ffs(across) - 1, down = kBlockSize >> shift, y = threadIdx.x >> shift;
+  const int own_channel = (threadIdx.x & (across - 1)) * L::kSize, channels = across * L::kSize;
+  const int64_t first = block * down, row = first + y;
+  const bool is_hub = row < rows && kernel.length(row) > kHubSlots;
+  for (int64_t channel = own_channel; row < rows && !is_hub && channel < width; channel += channels)
+    kernel.finish(row, channel, kernel.template partial<L>(row, 0, 1, channel));
+  if (!__syncthreads_or(is_hub)) return;
+  for (int64_t hub = first; hub < smaller<int64_t>(rows, first + down); ++hub) {
+    if (kernel.length(hub) <= kHubSlots) continue;
+    for (int64_t base = 0; base < width; base += channels) {
+      const int64_t channel = smaller(base + own_channel, width - L::kSize);
+      const Partial result =
+          merged(static_cast<Partial*>(room), kernel.template partial<L>(hub, y, down, channel),
+                 across, [&](const Partial& a, const Partial& b) { return kernel.merge(a, b); });
+      if (y == 0 && base + own_channel < width) kernel.finish(hub, channel, result);
     }
   }
 }
 
-// The block for each_row: a power of two of threads across, up to a warp, and rows down.
-inline dim3 row_block(int64_t lane_groups) {
-  unsigned across = 1;
-  while (across < 32 && across < lane_groups) across *= 2;
-  return dim3(across, kBlockSize / across);
+// Plain sums wait for memory, so they want many threads more than many registers.
+template <class Kernel>
+constexpr int kResidentBlocks = requires { Kernel::kIsPlainSum; } ? 5 : 1;
+
+template <class L, class Kernel>
+__global__ void __launch_bounds__(kBlockSize, kResidentBlocks<Kernel>)
+    each_row(const __grid_constant__ Kernel kernel, int64_t blocks, int64_t rows, int64_t width,
+             int across) {
+  __shared__ PartialOf<L, Kernel> room[kBlockSize];
+  for (int64_t block = blockIdx.x; block < blocks; block += gridDim.x)
+    reduce_block<L>(kernel, block, rows, width, across, room);
 }
 
 template <class F>

@@ -4,6 +4,6 @@
 #include "backends/select.h"
 
 RELCORE_IMPLEMENT(m) {
-  RELCORE_HOST_OP(m, refine_colours);
-  RELCORE_HOST_OP(m, colour_tuples);
+  RELCORE_UNTEMPLATED_OP(m, refine_colours);
+  RELCORE_UNTEMPLATED_OP(m, colour_tuples);
 }

@@ -5,11 +5,11 @@
 #include "ops/host/curvature_rewiring.h"
 
 RELCORE_IMPLEMENT(m) {
-  RELCORE_HOST_OP(m, balanced_curvature);
-  RELCORE_HOST_OP(m, ollivier_curvature);
-  RELCORE_HOST_OP(m, edge_betweenness);
-  RELCORE_HOST_OP(m, rewire_afr);
-  RELCORE_HOST_OP(m, rewire_sdrf);
-  RELCORE_HOST_OP(m, rewire_borf);
-  RELCORE_HOST_OP(m, prune);
+  RELCORE_UNTEMPLATED_OP(m, balanced_curvature);
+  RELCORE_UNTEMPLATED_OP(m, ollivier_curvature);
+  RELCORE_UNTEMPLATED_OP(m, edge_betweenness);
+  RELCORE_UNTEMPLATED_OP(m, rewire_afr);
+  RELCORE_UNTEMPLATED_OP(m, rewire_sdrf);
+  RELCORE_UNTEMPLATED_OP(m, rewire_borf);
+  RELCORE_UNTEMPLATED_OP(m, prune);
 }

@@ -5,10 +5,10 @@
 #include "ops/host/complexes.h"
 
 RELCORE_IMPLEMENT(m) {
-  RELCORE_HOST_OP(m, lift_cliques);
-  RELCORE_HOST_OP(m, lift_rings);
-  RELCORE_HOST_OP(m, lift_ksets);
-  RELCORE_HOST_OP(m, distinct_cells);
-  RELCORE_HOST_OP(m, build_complex);
-  RELCORE_HOST_OP(m, list_balls);
+  RELCORE_UNTEMPLATED_OP(m, lift_cliques);
+  RELCORE_UNTEMPLATED_OP(m, lift_rings);
+  RELCORE_UNTEMPLATED_OP(m, lift_ksets);
+  RELCORE_UNTEMPLATED_OP(m, distinct_cells);
+  RELCORE_UNTEMPLATED_OP(m, build_complex);
+  RELCORE_UNTEMPLATED_OP(m, list_balls);
 }

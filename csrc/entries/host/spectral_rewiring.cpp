@@ -4,9 +4,9 @@
 #include "backends/select.h"
 
 RELCORE_IMPLEMENT(m) {
-  RELCORE_HOST_OP(m, rewire_fosr);
-  RELCORE_HOST_OP(m, spectral_gap);
-  RELCORE_HOST_OP(m, join_components);
-  RELCORE_HOST_OP(m, rewire_gtr);
-  RELCORE_HOST_OP(m, rewire_influence);
+  RELCORE_UNTEMPLATED_OP(m, rewire_fosr);
+  RELCORE_UNTEMPLATED_OP(m, spectral_gap);
+  RELCORE_UNTEMPLATED_OP(m, join_components);
+  RELCORE_UNTEMPLATED_OP(m, rewire_gtr);
+  RELCORE_UNTEMPLATED_OP(m, rewire_influence);
 }

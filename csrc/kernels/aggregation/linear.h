@@ -19,19 +19,23 @@ struct LinearTerm {
   template <class L>
   RELCORE_INLINE L sum(int64_t row, int first, int step, int64_t channel) const {
     const ScaledRow<T>& in = source.value;
-    L sum = L::all(0);
-    Offset slot = rows.begin(row) + first;
-    const Offset end = rows.end(row);
+    L sum;
     if (source.members.offsets) {
-      for (; slot < end; slot += step)
-        sum += source.template without<L>(row, rows.column(slot), channel);
+      sum = sum_slots<L>(rows, row, first, step, [&](int64_t group, Offset) {
+        return source.template without<L>(row, group, channel);
+      });
     } else if (weight) {
-      for (; slot < end; slot += step)
-        sum += in.template at<L>(rows.column(slot), 0, channel) * weight[slot];
+      sum = sum_slots<L>(rows, row, first, step, [&](int64_t column, Offset slot) {
+        return in.template at<L>(column, 0, channel) * weight[slot];
+      });
     } else if (in.scale) {
-      for (; slot < end; slot += step) sum += in.template at<L>(rows.column(slot), 0, channel);
+      sum = sum_slots<L>(rows, row, first, step, [&](int64_t column, Offset) {
+        return in.template at<L>(column, 0, channel);
+      });
     } else {
-      for (; slot < end; slot += step) sum += in.x.template load<L>(rows.column(slot), channel);
+      sum = sum_loads<L>(rows, row, first, step, [&](int64_t column, Offset) {
+        return in.x.template load<L>(column, channel);
+      });
     }
     if (row_scale) sum = sum * row_scale[row];
     if (epsilon && first == 0) sum += in.x.template load<L>(row, channel) * (1 + *epsilon);
@@ -41,6 +45,7 @@ struct LinearTerm {
 
 template <class T, int kCapacity>
 struct LinearSum : Summing<T> {
+  static constexpr bool kIsPlainSum = true;
   LinearTerm<T> terms[kCapacity];
   int count;
 

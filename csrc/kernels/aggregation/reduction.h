@@ -8,26 +8,48 @@
 // L is a Lanes type. Each row has one writer and a fixed order, so results repeat bit for bit.
 #pragma once
 
-#include "core/lanes.h"
+#include "core/features.h"
 #include "core/rows.h"
 
 namespace relcore {
 
-// A row-major matrix of features.
-template <class T>
-struct Features {
-  T* data = nullptr;
-  int64_t width = 0;
+// Σ term(column, slot) over the slots first, first + step, ... of a row.
+template <class L, class Term>
+RELCORE_INLINE L sum_slots(const Rows& rows, int64_t row, int first, int step, const Term term) {
+  L sum = L::all(0);
+  for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end; slot += step)
+    sum += term(rows.column(slot), slot);
+  return sum;
+}
 
-  template <class L>
-  RELCORE_INLINE L load(int64_t row, int64_t channel) const {
-    return L::load(data + row * width + channel);
+// The same for a term that is little but a load. A GPU starts four before it waits for any.
+template <class L, class Term>
+RELCORE_INLINE L sum_loads(const Rows& rows, int64_t row, int first, int step, const Term term) {
+#ifdef __CUDA_ARCH__
+  constexpr int kAtOnce = 4;
+  L sum = L::all(0);
+  for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end;
+       slot += kAtOnce * step) {
+    const int left = static_cast<int>(smaller<Offset>(end - slot, kAtOnce * step));
+    uint32_t columns[kAtOnce], largest = 0;
+    RELCORE_UNROLL
+    for (int i = 0; i < kAtOnce; ++i) {
+      columns[i] = i * step < left ? rows.columns[slot + i * step] : 0;
+      largest = larger(largest, columns[i]);
+    }
+    guard_on_device(largest < rows.num_columns);
+    L terms[kAtOnce];
+    RELCORE_UNROLL
+    for (int i = 0; i < kAtOnce; ++i)
+      terms[i] = i * step < left ? term(columns[i], slot + i * step) : L::all(0);
+    RELCORE_UNROLL
+    for (int i = 0; i < kAtOnce; ++i) sum += terms[i];
   }
-  template <class L>
-  RELCORE_INLINE void store(int64_t row, int64_t channel, const L& value) const {
-    value.store(data + row * width + channel);
-  }
-};
+  return sum;
+#else
+  return sum_slots<L>(rows, row, first, step, term);
+#endif
+}
 
 // The half of a reduction that all plain sums share.
 template <class T>
@@ -56,11 +78,9 @@ struct SumOver : Summing<T> {
 
   template <class L>
   RELCORE_INLINE L partial(int64_t row, int first, int step, int64_t channel) const {
-    L sum = L::all(0);
-    for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end; slot += step) {
-      sum += term.template at<L>(row, rows.column(slot), channel);
-    }
-    return sum;
+    return sum_slots<L>(rows, row, first, step, [&](int64_t column, Offset) {
+      return term.template at<L>(row, column, channel);
+    });
   }
 };
 

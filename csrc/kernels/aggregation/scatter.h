@@ -113,7 +113,7 @@ struct Softmax {
     (src.template load<L>(row, channel) - highest.template load<L>(group, channel)).store(values);
     RELCORE_SIMD
     for (int i = 0; i < L::kSize; ++i) values[i] = exponential(values[i]);
-    return L::load_unaligned(values);
+    return L::load(values);
   }
   template <class L>
   RELCORE_INLINE L share(int64_t group, int64_t row, int64_t channel, const L& total) const {

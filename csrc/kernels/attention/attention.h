@@ -63,8 +63,7 @@ struct HeadMath {
     width = kWidth ? kWidth : width;
     L sums = L::all(0);
     int64_t i = 0;
-    for (; i + L::kSize <= width; i += L::kSize)
-      sums += L::load_unaligned(a + i) * L::load_unaligned(b + i);
+    for (; i + L::kSize <= width; i += L::kSize) sums += L::load(a + i) * L::load(b + i);
     T sum = sums.sum();
     for (; i < width; ++i) sum += a[i] * b[i];
     return sum;
@@ -80,9 +79,8 @@ struct HeadMath {
       using L = decltype(lanes);
       for (; i + L::kSize <= width; i += L::kSize) {
         L sum = L::all(0);
-        for (int j = 0; j < count; ++j)
-          sum += L::load_unaligned(rows(ids[j], head) + i) * weights[j];
-        (is_first ? sum : L::load_unaligned(out + i) * keep + sum).store(out + i);
+        for (int j = 0; j < count; ++j) sum += L::load(rows(ids[j], head) + i) * weights[j];
+        (is_first ? sum : L::load(out + i) * keep + sum).store(out + i);
       }
     };
     if constexpr (kVectorBytes > 1)
@@ -132,8 +130,7 @@ struct Attention {
         RELCORE_SIMD
         for (int j = 0; j < kChunk; ++j) weights[j] = exponential(weights[j] - highest);
         const T keep = is_first || highest == total[0] ? 1 : exponential(total[0] - highest);
-        total[0] = highest,
-        total[1] = total[1] * keep + Lanes<T, kChunk>::load_unaligned(weights).sum();
+        total[0] = highest, total[1] = total[1] * keep + Lanes<T, kChunk>::load(weights).sum();
         HeadMath<T, kWidth>::accumulate(out(row, head), is_first, keep, weights, ids, count, value,
                                         head);
       }
@@ -185,7 +182,7 @@ struct AttentionGradient {
         if (a.is_dot) {
           Math::accumulate(out, is_first, 1, of_score, ids, count, others, head);
         } else {
-          *out = (is_first ? 0 : *out) + Lanes<T, kChunk>::load_unaligned(of_score).sum();
+          *out = (is_first ? 0 : *out) + Lanes<T, kChunk>::load(of_score).sum();
         }
       }
       is_first = false;

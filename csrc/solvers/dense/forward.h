@@ -1,26 +1,25 @@
 // One thread's share of a stage's forward pass.
 #pragma once
 
-#include "solvers/dense/stage.h"
+#include "solvers/dense/tiles.h"
 
 namespace relcore::dense {
 
 class Forward {
  public:
-  std::vector<double> sums, squares;  // [groups, width], of this share's output
   Prefetcher ahead;
 
-  Forward(const Stage& stage, float* out, bool measures)
-      : sums(stage.num_groups() * stage.width),
-        squares(sums.size()),
-        stage_(stage),
+  Forward(const Stage& stage, float* out, const Shares& moments, int part)
+      : stage_(stage),
         out_(out),
-        measures_(measures),
+        moments_(moments),
+        part_(part),
         stride_(padded(stage.width)),
         weight_(Buffer::zeros(stage.mapped_width * stride_)),
         tile_(kTileRows * stride_),
-        copies_(kTileRows * stage.widest_input()) {
-    for (const Input& input : stage.inputs) ahead.add(input.raw, input.width);
+        copies_(kTileRows * widest_input(stage)) {
+    clear(moments, part);
+    for (const Input& input : stage.inputs) ahead.add(input.raw.data, input.raw.width);
     ahead.add(out, stage.width);
   }
 
@@ -38,8 +37,8 @@ class Forward {
       }
       if (!input.is_plain()) reached.copy_into(copies_.get(), input, group);
       rows_times(reached.values, reached.partners, reached.count,
-                 weight_.get() + input.first_column * stride_, input.width, stride_, !overwrites,
-                 ahead);
+                 weight_.get() + input.first_column * stride_, input.raw.width, stride_,
+                 !overwrites, ahead);
     }
     finish(rows);
   }
@@ -59,55 +58,41 @@ class Forward {
   }
 
   void add(const Input& input, const Reached& reached) const {
-    for_columns(input.width, [&, factor = input.factor]<class L>(L, int64_t column) {
+    for_columns(input.raw.width, [&]<class L>(L, int64_t column) {
       const Reader<L> reader(input, group_, column);
       for (int64_t i = 0; i < reached.count; ++i) {
         float* place = reached.partners[i] + column;
-        (L::load(place) + reader.value(reached.rows[i]) * factor).store(place);
+        (L::load(place) + reader.value(reader.stored(reached.rows[i])) * reader.factor)
+            .store(place);
       }
     });
   }
 
   void finish(Span<const Id> rows) {
-    const int64_t width = stage_.width;
-    for_columns(width, [&]<class L>(L, int64_t column) {
-      const int64_t channel = group_ * width + column;
-      const L bias = stage_.bias ? L::load(stage_.bias + channel) : L::all(0);
-      const float* bias_scale = stage_.bias_scale;
-      const auto value = [=, tile = tile_.get() + column, stride = stride_,
-                          relu = stage_.relu](int64_t i) {
-        const L z = L::load(tile + i * stride) + (bias_scale ? bias * bias_scale[rows[i]] : bias);
-        return relu ? z.relu() : z;
-      };
+    for_columns(stage_.width, [&]<class L>(L, int64_t column) {
+      const Map map = stage_;
+      const L bias = map.bias_at<L>(group_, column);
+      const float* tile = tile_.get() + column;
+      float* out = out_ + column;
       L total = L::all(0);
       double n = 0;
       for (int64_t i = 0; i < rows.size(); ++i) {
-        const L y = value(i);
-        y.store(out_ + rows[i] * width + column);
-        total += y * stage_.copies_of(rows[i]), n += stage_.copies_of(rows[i]);
+        const L y = map.finished(L::load(tile + i * stride_), bias, rows[i]);
+        y.store(out + rows[i] * map.width);
+        total += y * map.copies_of(rows[i]), n += map.copies_of(rows[i]);
       }
-      if (!measures_) return;
-      // Sums about the tile's own mean keep their digits, also when one row dwarfs the others.
-      const L pivot = total * static_cast<float>(n > 0 ? 1 / n : 0);
-      L sum = L::all(0), square = sum;
-      for (int64_t i = 0; i < rows.size(); ++i) {
-        const L offset = L::load(out_ + rows[i] * width + column) - pivot;
-        const L counted = offset * stage_.copies_of(rows[i]);
-        sum += counted, square += counted * offset;
-      }
-      float pivots[L::kSize], firsts[L::kSize], seconds[L::kSize];
-      pivot.store(pivots), sum.store(firsts), square.store(seconds);
-      for (int j = 0; j < L::kSize; ++j) {
-        const double p = pivots[j];
-        sums[channel + j] += firsts[j] + n * p;
-        squares[channel + j] += seconds[j] + p * (2.0 * firsts[j] + n * p);
-      }
+      if (!moments_.data) return;
+      measure(
+          static_cast<int>(rows.size()), [&](int i) { return L::load(out + rows[i] * map.width); },
+          [&](int i) { return map.copies_of(rows[i]); }, total, n,
+          moments_.at(part_, group_) + column, map.width);
     });
   }
 
   const Stage& stage_;
   float* out_;
-  bool measures_;
+  const Shares& moments_;
+  int part_;
   int64_t stride_, group_ = -1;
   Buffer weight_, tile_, copies_;
 };

@@ -8,24 +8,31 @@
 #include <map>
 #include <variant>
 
-#include "backends/cpu/backend.h"
-#include "ops/call.h"
-#include "solvers/dense/stage.h"
+#include "kernels/aggregation/parts.h"
+
+#ifdef __CUDACC__
+#include "ops/engine/on_cuda.cuh"
+#else
+#include "ops/engine/on_cpu.h"
+#endif
 
 namespace relcore::engine {
 
 constexpr int kNone = -1;
-constexpr int kMaxSummands = 8;
+constexpr int kMaxSummands = PartSum::kMost;
 enum StepKind { kSum, kStage, kShared };
 enum SourceFlag { kNormed = 1, kReluFirst = 2, kAdded = 4 };
 
 // diag(row_scale) · A · diag(column_scale), with the transpose of A. In a factored one, A is
-// rows · back without its diagonal.
+// rows · back without its diagonal. Without rows, A is the identity and has at most one scale.
 struct Matrix {
   Rows rows, back;
   bool is_factored = false;
   const float *weight = nullptr, *back_weight = nullptr, *row_scale = nullptr,
               *column_scale = nullptr;
+
+  const float* diagonal() const { return row_scale ? row_scale : column_scale; }
+  bool is_identity() const { return !rows.offsets && !diagonal(); }
 
   Matrix transposed() const {
     return {is_factored ? rows : back,
@@ -38,7 +45,7 @@ struct Matrix {
   }
 };
 
-// A value times a matrix or, where that has no rows, times a number.
+// A value times a matrix or a number.
 struct Summand {
   int value, factor;
   Matrix matrix;
@@ -71,11 +78,7 @@ struct Stage {
   dense::Stage kernel;
   std::vector<Source> sources;
   int weight, bias;
-  std::vector<Norm> norms;     // one for each group, or none
-  std::vector<double> counts;  // of each group's rows, with their copies
-
-  // One row has no variance, so such a group falls back on the running statistics.
-  bool measures(int64_t group) const { return norms[group].training && counts[group] > 1; }
+  std::vector<Norm> norms;  // one for each group, or none
 };
 
 struct Value {
@@ -83,9 +86,12 @@ struct Value {
   int64_t width = 0;
   float* affine = nullptr;  // the batch norm that its readers apply
   int64_t groups = 0;       // of that
+  Stored stored = Stored::kPlain;
+
+  Features<const float> rows() const { return {data, width, stored}; }
 };
 
-class Program : public Call<Cpu> {
+class Program : public Runner {
  public:
   using Step = std::variant<Sum, Stage, SharedRelu>;
   const MaybeTensors& tensors;
@@ -94,11 +100,12 @@ class Program : public Call<Cpu> {
   std::vector<Value> values;  // for each tensor, then for each step
 
   Program(const MaybeTensors& tensors, const Shape& code, const std::vector<double>& numbers)
-      : Call(anchor(tensors)),
+      : Runner(anchor(tensors)),
         tensors(tensors),
         values(tensors.size()),
         code_(code),
-        numbers_(numbers) {
+        numbers_(numbers),
+        floats_(tensors.size()) {
     num_rows = next(kMaxId), out_width = next(kMaxWidth);
     copies_ = floats(slot(), num_rows);
     while (place_ < code.size()) {
@@ -126,7 +133,7 @@ class Program : public Call<Cpu> {
       Stage* stage = std::get_if<Stage>(&step);
       for (size_t k = 0; stage && k < stage->sources.size(); ++k) {
         const Value& value = values[stage->sources[k].value];
-        stage->kernel.inputs[k].raw = value.data;
+        stage->kernel.inputs[k].raw = value.rows();
         stage->kernel.inputs[k].affine = stage->sources[k].is_normed ? value.affine : nullptr;
       }
     }
@@ -136,29 +143,27 @@ class Program : public Call<Cpu> {
   const float* floats(int slot, int64_t size) {
     if (slot == kNone || !tensors[slot]) return nullptr;
     const Tensor& tensor = *tensors[slot];
+    Checked& known = floats_[slot];
+    if (known.size == size) return known.data;
     require(tensor.numel() == size, "tensor ", slot, " must hold ", size, " numbers, got ",
             tensor.numel());
-    return input<float>(tensor, "a program's tensor", shape_of(tensor));
+    return (known = {input<float>(tensor, "a program's tensor", shape_of(tensor)), size}).data;
   }
 
-  float factor(int slot) { return slot == kNone ? 1 : *floats(slot, 1); }
-
-  // Runs make() over a stage's tiles on every thread, and returns the shares in a fixed order.
-  template <class Make>
-  auto run_shares(const dense::Stage& stage, Make make) const {
-    using Share = decltype(make());
-    const int parts = cpu::workers_for(
-        num_rows, 1 + (1 << 20) / ((stage.width + 16) * (stage.mapped_width + 16)));
-    std::vector<std::unique_ptr<Share>> shares(parts);
-    cpu::run_workers(parts, 0, [&](int part) {
-      shares[part].reset(new Share(make()));
-      stage.for_tiles(part, parts, *shares[part]);
-    });
-    return shares;
+  // Memory for the steps to come, for as long as `kept` lasts.
+  template <class T>
+  T* scratch_for(int64_t size, Tensors& kept) {
+    const Array<T> array = fresh<T>({larger<int64_t>(size, 1)});
+    kept.push_back(array.tensor);
+    return array.data;
   }
 
  private:
   static constexpr int64_t kMaxWidth = 1 << 24;
+  struct Checked {
+    const float* data = nullptr;
+    int64_t size = -1;
+  };
 
   static const Tensor& anchor(const MaybeTensors& tensors) {
     require(!tensors.empty() && tensors[0], "tensors must start with the input");
@@ -195,8 +200,8 @@ class Program : public Call<Cpu> {
     const int found = static_cast<int>(code < 0 ? std::ssize(tensors) - 2 - code : code);
     if (code >= 0 && !values[found].data) {
       require(tensors[found].has_value(), "tensor ", found, " is missing");
-      const float* data = input<float>(*tensors[found], "an input", {num_rows, kAny});
-      values[found] = {const_cast<float*>(data), tensors[found]->size(1)};
+      const auto x = matrix_of<float>(*tensors[found], "an input", num_rows, kAny);
+      values[found] = {const_cast<float*>(x.data), x.width, nullptr, 0, x.stored};
     }
     require(width == kAny || values[found].width == width, "a step of width ", width,
             " has an input of width ", values[found].width);
@@ -217,6 +222,11 @@ class Program : public Call<Cpu> {
     const int first = slot(8);
     const bool is_factored = next(1);
     if (first == kNone) return {};
+    if (!tensors[first]) {
+      Matrix diagonal;
+      diagonal.row_scale = floats(first + 6, num_rows);
+      return diagonal;
+    }
     const Rows rows = rows_at(first, num_rows), back = rows_at(first + 2, num_rows);
     require(rows.num_rows == num_rows && back.num_rows == num_rows, "a relation must have ",
             num_rows, " rows");
@@ -233,7 +243,7 @@ class Program : public Call<Cpu> {
     Sum step;
     for (int64_t count = next(kMaxSummands); count > 0; --count) {
       step.summands.push_back({value(width), held(1), matrix()});
-      require(step.summands.back().factor == kNone || !step.summands.back().matrix.rows.offsets,
+      require(step.summands.back().factor == kNone || step.summands.back().matrix.is_identity(),
               "a summand has a factor or a matrix, not both");
     }
     return step;
@@ -276,12 +286,12 @@ class Program : public Call<Cpu> {
               "a norm has other groups than its reader");
       require(is_added || source.factor == kNone, "a mapped input takes no factor");
       step.sources.push_back(source);
-      kernel.inputs.push_back({nullptr, given.width, nullptr, floats(slot(), num_rows),
-                               factor(source.factor), (flags & kReluFirst) != 0, is_added,
+      kernel.inputs.push_back({given.rows(), nullptr, floats(slot(), num_rows),
+                               floats(source.factor, 1), (flags & kReluFirst) != 0, is_added,
                                kernel.mapped_width});
       kernel.mapped_width += is_added ? 0 : given.width;
     }
-    memory.admit(16.0 * (own.width + 16) * (kernel.mapped_width + 16 + dense::kTileRows) * groups,
+    memory.admit(16.0 * (own.width + 16) * (kernel.mapped_width + 128) * groups,
                  "Use narrower layers", "Working space");
     const int64_t weights = groups * own.width * kernel.mapped_width;
     kernel.weight = floats(step.weight = held(weights), weights);
@@ -295,22 +305,13 @@ class Program : public Call<Cpu> {
                             next(1) != 0, number(), number()});
       require(step.norms.back().weight != kNone && step.norms.back().bias != kNone,
               "a norm lacks its parameters");
-      step.counts.push_back(count_rows(kernel, group));
     }
     return step;
   }
 
-  double count_rows(const dense::Stage& kernel, int64_t group) const {
-    const int64_t size = kernel.group_size(group), listed = copies_ ? size : 0;
-    const Id* rows = kernel.groups.offsets ? kernel.groups[group].first : nullptr;
-    double count = size - listed;
-#pragma omp simd reduction(+ : count)
-    for (int64_t i = 0; i < listed; ++i) count += copies_[rows ? rows[i] : i];
-    return count;
-  }
-
   const Shape& code_;
   const std::vector<double>& numbers_;
+  std::vector<Checked> floats_;
   size_t place_ = 0, number_place_ = 0;
   const float* copies_ = nullptr;
   std::map<std::tuple<void*, void*, int64_t, int64_t, int64_t>, Rows> checked_;

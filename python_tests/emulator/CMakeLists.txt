@@ -10,7 +10,7 @@ add_custom_command(
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/.."
   DEPENDS $<TARGET_OBJECTS:cuda_kernels> ${translator})
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/kernels.c" PROPERTIES
-  COMPILE_OPTIONS "-w;-O1;-fno-strict-aliasing;-fwrapv;-ffp-contract=off;-mfma")
+  COMPILE_OPTIONS "-w;-O1;-fno-strict-aliasing;-fwrapv;-ffp-contract=off;-mfma;-mf16c")
 
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

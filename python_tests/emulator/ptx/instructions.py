@@ -20,10 +20,23 @@ _OPERATORS = {
     "add": "+", "sub": "-", "mul": "*", "div": "/", "rem": "%", "and": "&", "or": "|", "xor": "^",
 }  # fmt: skip
 _COMPARISONS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
+_COMPARISONS |= {"lo": "<", "ls": "<=", "hi": ">", "hs": ">="}
+_ROUNDINGS = {"rz": "FE_TOWARDZERO", "rm": "FE_DOWNWARD", "rp": "FE_UPWARD"}
 _FUNCTIONS = {
     "abs.f32": "__builtin_fabsf",
     "abs.f64": "__builtin_fabs",
+    "abs.s16": "__builtin_abs",
+    "abs.s32": "__builtin_abs",
+    "abs.s64": "__builtin_llabs",
     "ex2.f32": "__builtin_exp2f",
+    "lg2.f32": "__builtin_log2f",
+    "tanh.f32": "__builtin_tanhf",
+    "sqrt.f32": "__builtin_sqrtf",
+    "sqrt.f64": "__builtin_sqrt",
+    "rsqrt.f32": "1 / __builtin_sqrtf",
+    "rsqrt.f64": "1 / __builtin_sqrt",
+    "bfe.u32": "bit_field",
+    "bfe.u64": "bit_field",
     "popc.b32": "__builtin_popcount",
     "clz.b32": "leading_zeros",
     "brev.b32": "reversed_bits",
@@ -37,6 +50,7 @@ _FIXED = {
     "exit": "return;",
     "trap": 'fault("trap", 0);',
     "membar": ";",
+    "fence": ";",
     "nanosleep": "yield();",
 }
 _TRANSLATORS = {}
@@ -74,9 +88,19 @@ class Instruction(NamedTuple):
 def translate(opcode, operands, site):
     found = re.findall(r"\{[^}]*\}|\([^)]*\)|[^,\s][^,]*", operands)
     i = Instruction(opcode.split("."), [operand.strip() for operand in found], site)
-    i.require("hi" not in i.parts and "cc" not in i.parts)
-    i.require("wide" not in i.parts or i.name == "mul")
-    return _FIXED.get(i.name) or _TRANSLATORS.get(i.name, _function)(i)
+    i.require(not {"cc", "f16x2", "bf16", "bf16x2"} & set(i.parts))
+    i.require(not {"hi", "wide"} & set(i.parts) or i.name in ("mul", "mad", "setp"))
+    code = _FIXED.get(i.name) or _TRANSLATORS.get(i.name, _function)(i)
+    for mode in _ROUNDINGS.keys() & i.parts:
+        i.require("f16" not in i.parts)
+        # The registers pass through memory, which keeps the step between the changes of mode.
+        held = "".join(f'asm volatile("" : "+m"({r}) :: "memory");' for r in _registers_of(i))
+        code = f"fesetround({_ROUNDINGS[mode]}); {held} {code} {held} fesetround(FE_TONEAREST);"
+    return code
+
+
+def _registers_of(i):
+    return [identifier(operand) for operand in i.operands if operand.startswith("%")]
 
 
 def _translates(*names):
@@ -97,15 +121,23 @@ def _branch(i):
     return f"goto {identifier(i.operands[0])};"
 
 
+@_translates("brx")
+def _branch_by_table(i):
+    return f"goto *{identifier(i.operands[1])}[{raw(i.operands[0])}];"
+
+
 @_translates("call")
 def _call(i):
-    result, function, arguments = (operand.strip("()") for operand in i.operands)
-    return f"{function}({result}, {arguments});"
+    operands = i.operands if i.operands[0].startswith("(") else ["0", *i.operands]
+    result, function, *arguments = (operand.strip("( )") for operand in operands)
+    i.require(len(arguments) < 2)  # a call through a pointer also names a prototype
+    return f"{identifier(function)}({', '.join(filter(None, [result, *arguments]))});"
 
 
-@_translates("bar")
+@_translates("bar", "barrier")
 def _barrier(i):
     if i.parts[1:] == ["sync"]:
+        i.require(i.operands == ["0"])
         return f"barrier({i.site}, 0);"
     if i.parts[1:] == ["warp", "sync"]:
         return f"exchange({raw(i.operands[0])}, 0);"
@@ -137,10 +169,11 @@ def _access(i, place, count, kind, body):
     """Runs `body` with `memory` pointing at `count` checked values."""
     word = unsigned(i.suffix) if is_float(i.suffix) else c_type(i.suffix)
     is_shared, size = "shared" in i.parts, count * bits_in(i.suffix) // 8
-    check = f"check_access((u64)memory, {size}, {kind}, {int(is_shared)}, {i.site});"
+    space = "kShared" if is_shared else "kGlobal" if "global" in i.parts else "kGeneric"
+    check = f"check_access((u64)memory, {size}, {kind}, {space}, {i.site});"
     pointer = f"{word}* memory = ({word}*){address(place, is_shared)};"
-    is_private = "param" in i.parts or "local" in i.parts  # to the thread, and on its stack
-    return f"{{ {pointer} {'' if is_private else check} {body} }}"
+    is_plain = {"param", "local"} & set(i.parts) and "%" not in place  # a variable, by its name
+    return f"{{ {pointer} {'' if is_plain else check} {body} }}"
 
 
 @_translates("ld")
@@ -165,10 +198,11 @@ def _atomic(i):
         "max": "before > given ? before : given",
         "min": "before < given ? before : given",
     }
-    i.require(not is_float(i.suffix) and i.parts[-2] in updates)
+    update = next((updates[part] for part in i.parts if part in updates), None)
+    i.require(update and not is_float(i.suffix))
     body = (
         f"{c_type(i.suffix)} before = *memory, given = {read(i.operands[2], i.suffix)};"
-        f"*memory = {updates[i.parts[-2]]}; {identifier(i.operands[0])} = before;"
+        f"*memory = {update}; {identifier(i.operands[0])} = before;"
     )
     return _access(i, i.operands[1], 1, "kAtomic", body)
 
@@ -176,7 +210,14 @@ def _atomic(i):
 # Registers
 
 
-@_translates("mov", "cvta")
+@_translates("cvta")
+def _convert_address(i):
+    """Only shared memory has addresses of its own: offsets."""
+    shift = f" {'-' if 'to' in i.parts else '+'} (u64)shared_memory" if "shared" in i.parts else ""
+    return i.result(f"(u64){raw(i.operands[1])}{shift}")
+
+
+@_translates("mov")
 def _move(i):
     target, source = i.operands
     if "{" not in target + source:
@@ -195,18 +236,21 @@ def _move(i):
 
 @_translates("cvt")
 def _convert(i):
-    i.require(not {"rmi", "rpi", "rm", "rp", "rz"} & set(i.parts))
     (value,) = i.sources()
-    for flag, step in (("rni", "__builtin_rint"), ("rzi", "__builtin_trunc"), ("sat", "saturate")):
-        value = f"{step}({value})" if flag in i.parts else value
-    return i.result(value, i.parts[-2])
+    for flag, step in {"rni": "rint", "rzi": "trunc", "rmi": "floor", "rpi": "ceil"}.items():
+        value = f"__builtin_{step}({value})" if flag in i.parts else value
+    return i.result(f"saturate({value})" if "sat" in i.parts else value, i.parts[-2])
 
 
 @_translates("setp")
 def _compare(i):
     test = i.parts[1]
-    i.require(len(i.operands) == 3 and not (test == "ne" and is_float(i.suffix)))
+    i.require(len(i.operands) == 3 and "|" not in i.operands[0])
     a, b = i.sources()
+    if test == "ne" and is_float(i.suffix):
+        return i.result(f"__builtin_islessgreater({a}, {b})", "pred")
+    if test == "num":
+        return i.result(f"!__builtin_isunordered({a}, {b})", "pred")
     if test in _COMPARISONS:
         return i.result(f"{a} {_COMPARISONS[test]} {b}", "pred")
     ordered = "0" if test == "nan" else f"{a} {_COMPARISONS[test.removesuffix('u')]} {b}"
@@ -224,28 +268,39 @@ def _select(i):
 
 @_translates(*_OPERATORS)
 def _binary(i):
-    if "wide" in i.parts:
-        wide = f"{i.suffix[0]}{2 * bits_in(i.suffix)}"
-        return i.result(" * ".join(f"({wide}){value}" for value in i.sources()), wide)
+    if {"wide", "hi"} & set(i.parts):
+        return _long_product(i)
     suffix = i.suffix if i.name in ("div", "rem") else i.wrapping
     return i.result(f" {_OPERATORS[i.name]} ".join(i.sources(suffix)), suffix)
 
 
+def _long_product(i):
+    """The whole product or its upper half, plus a third operand if there is one."""
+    bits = bits_in(i.suffix)
+    wide = f"{i.suffix[0]}{2 * bits}"
+    product = " * ".join(f"({wide}){value}" for value in i.sources()[:2])
+    product, suffix = (f"({product} >> {bits})", i.suffix) if "hi" in i.parts else (product, wide)
+    return i.result(" + ".join([product, *(read(r, suffix) for r in i.operands[3:])]), suffix)
+
+
 @_translates("mad")
 def _multiply_add(i):
+    if {"wide", "hi"} & set(i.parts):
+        return _long_product(i)
     return i.result("{} * {} + {}".format(*i.sources(i.wrapping)), i.wrapping)
 
 
 @_translates("fma")
 def _fused_multiply_add(i):
-    exact = "__builtin_fmaf" if i.suffix == "f32" else "__builtin_fma"
-    return i.result(f"{'fma_rounded_down' if 'rm' in i.parts else exact}({', '.join(i.sources())})")
+    return i.result(f"__builtin_fma{'f' if i.suffix == 'f32' else ''}({', '.join(i.sources())})")
 
 
 @_translates("min", "max")
 def _extreme(i):
-    i.require(not is_float(i.suffix))
+    i.require("NaN" not in i.parts)
     a, b = i.sources()
+    if is_float(i.suffix):
+        return i.result(f"__builtin_f{i.name}({a}, {b})")
     return i.result(f"{a} {'<' if i.name == 'min' else '>'} {b} ? {a} : {b}")
 
 
@@ -255,6 +310,14 @@ def _shift(i):
     # C leaves a shift by the whole width undefined, and PTX clamps it.
     beyond = f"{value} >> {bits - 1}" if i.suffix[0] == "s" else "0"
     return i.result(f"{by} >= {bits} ? {beyond} : {value} {'<<' if i.name == 'shl' else '>>'} {by}")
+
+
+@_translates("shf")
+def _funnel_shift(i):
+    low, high, by = i.sources()
+    by = f"({by} & 31)" if "wrap" in i.parts else f"({by} > 32 ? 32 : {by})"
+    pair = f"((u64){high} << 32 | {low})"
+    return i.result(f"{pair} << {by} >> 32" if "l" in i.parts else f"{pair} >> {by}")
 
 
 @_translates("not")

@@ -11,8 +11,14 @@ _FUNCTION = re.compile(
     r"\((?P<parameters>[^)]*)\)(?P<directives>[^{;]*)(?P<opening>[{;])",
     re.MULTILINE,
 )
-_TOKEN = re.compile(r"\s*(?:(?P<brace>[{}])|(?P<label>[$\w]+):(?!:)|(?P<statement>[^;]*);)")
+_TOKEN = re.compile(
+    r"\s*(?:(?P<brace>[{}])|(?P<table>[$\w]+):\s*\.branchtargets(?P<targets>[^;]*);"
+    r"|(?P<label>[$\w]+):(?!:)|(?P<statement>[^;]*);)"
+)
 _VARIABLE = re.compile(r"(?:\.align (\d+) )?\.([bsuf]\d+)\s+([\w$]+)(?:\[(\d+)\])?$")
+_TABLE = re.compile(
+    r"^\.(?:global|const) \.align (\d+) \.b8 ([\w$]+)\[(\d+)\] = (\{[\d, ]*\});", re.MULTILINE
+)
 
 
 class Variable(NamedTuple):
@@ -27,6 +33,10 @@ class Variable(NamedTuple):
         return Variable(identifier(name), size * int(count or 1), int(alignment or size))
 
 
+def _parameters(head):
+    return [Variable.of(each) for each in head["parameters"].split(",") if each.strip()]
+
+
 class _Translation:
     def __init__(self, ptx):
         self.ptx = re.sub(r"//.*", "", ptx)
@@ -35,12 +45,16 @@ class _Translation:
     def run(self):
         for declaration in re.findall(r"^\.shared[^;]*", self.ptx, re.MULTILINE):
             self.lines.append(self._shared(declaration))
+        for alignment, name, size, values in _TABLE.findall(self.ptx):
+            self.lines.append(f"TABLE({alignment}) {identifier(name)}[{size}] = {values};")
+        # Functions come first, since any kernel may need their shared memory beside its own.
+        heads = list(_FUNCTION.finditer(self.ptx))
+        for head in (head for head in heads if head["kind"] == "func"):
+            self._function(head)
         shared_by_all = self.shared_bytes
-        for head in _FUNCTION.finditer(self.ptx):
+        for head in (head for head in heads if head["kind"] == "entry" and head["opening"] == "{"):
             self.shared_bytes = shared_by_all
-            self.lines.append(self._signature(head))
-            if head["opening"] == "{":
-                self._body(head.end())
+            self._kernel(head)
         return "\n".join([*self.lines, "Kernel all_kernels[] = {", *self.kernels, "{0}};", ""])
 
     def _shared(self, declaration):
@@ -50,19 +64,24 @@ class _Translation:
         self.shared_bytes = offset + size
         return f"enum {{ {name} = {offset} }};"
 
-    def _signature(self, head):
-        parameters = [Variable.of(each) for each in head["parameters"].split(",") if each.strip()]
-        if head["kind"] == "func":
-            listed = "".join(f", char* {each.name}" for each in parameters)
-            return f"static void {head['name']}(char* func_retval0{listed}){head['opening']}"
+    def _function(self, head):
+        name, listed = identifier(head["name"]), (f", char* {p.name}" for p in _parameters(head))
+        self.lines.append(f"static void {name}(char* func_retval0{''.join(listed)})")
+        self.lines.append(head["opening"])
+        if head["opening"] == "{":
+            self._body(head.end())
+
+    def _kernel(self, head):
+        parameters = _parameters(head)
         function, bound = f"kernel{len(self.kernels)}", re.search(r"maxntid (\d+)", head[0])
+        taken = "".join(f"char* {p.name} = parameters[{n}];" for n, p in enumerate(parameters))
+        self.lines.append(f"static void {function}(void) {{ {taken}")
+        self._body(head.end())
         sizes = ", ".join(str(each.bytes) for each in parameters)
         self.kernels.append(
             f'{{"{head["name"]}", {function}, {bound[1] if bound else 1024}, '
-            f"{len(parameters)}, {{{sizes}}}}},"
+            f"{self.shared_bytes}, {len(parameters)}, {{{sizes}}}}},"
         )
-        taken = "".join(f"char* {p.name} = parameters[{n}];" for n, p in enumerate(parameters))
-        return f"static void {function}(void) {{ {taken}"
 
     def _body(self, position):
         depth = 1
@@ -72,6 +91,11 @@ class _Translation:
             if token["brace"]:
                 depth += 1 if token["brace"] == "{" else -1
                 self.lines.append(token["brace"])
+            elif token["table"]:
+                labels = ", ".join(
+                    f"&&{identifier(t.strip())}" for t in token["targets"].split(",")
+                )
+                self.lines.append(f"static void* {identifier(token['table'])}[] = {{{labels}}};")
             elif token["label"]:
                 self.lines.append(f"{identifier(token['label'])}:;")
             else:

@@ -9,6 +9,14 @@ _SPECIAL_REGISTERS = {
     "%ntid.y": "block_height",
     "%ctaid.x": "block_number",
     "%nctaid.x": "num_blocks",
+    "%tid.z": "0",
+    "%ntid.z": "1",
+    "%ctaid.y": "0",
+    "%ctaid.z": "0",
+    "%nctaid.y": "1",
+    "%nctaid.z": "1",
+    "%envreg1": "0",  # with the next, the grid barrier's address: without one it traps
+    "%envreg2": "0",
     "%laneid": "(current->id & 31)",
     "%lanemask_le": "(~0u >> (31 - (current->id & 31)))",
     "%lanemask_ge": "(~0u << (current->id & 31))",
@@ -31,7 +39,7 @@ def unsigned(suffix):
 
 def c_type(suffix):
     if is_float(suffix):
-        return {"f32": "float", "f64": "double"}[suffix]
+        return "double" if suffix == "f64" else "float"
     return suffix if suffix[0] == "s" else unsigned(suffix)
 
 
@@ -68,5 +76,5 @@ def registers(operand):
 
 def address(operand, is_shared):
     base, _, offset = operand.strip("[]").partition("+")
-    place = f"{identifier(base)} + {offset or 0}"
+    place = f"{raw(base)} + {offset or 0}"
     return f"((u64)shared_memory + (u32)({place}))" if is_shared else f"((u64){place})"

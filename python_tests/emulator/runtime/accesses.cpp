@@ -1,7 +1,6 @@
 // Checks each load and store for alignment and bounds, and on request for races.
 #include <algorithm>
 #include <cstdio>
-#include <cstdlib>
 #include <fstream>
 #include <set>
 #include <string>
@@ -12,7 +11,14 @@
 
 using namespace emulator;
 
+// The linker defines these if the module has constants.
+extern "C" [[gnu::weak]] const char __start_tables[], __stop_tables[];
+
 namespace {
+
+Allocation between(const char* first, const char* last) {
+  return {reinterpret_cast<u64>(first), reinterpret_cast<u64>(last)};
+}
 
 constexpr int kRemembered = 4;
 Allocation recent[kRemembered];
@@ -34,7 +40,6 @@ struct History {
   Access last[kAccessKinds];
 };
 std::unordered_map<u64, History> histories;  // of each word
-const char* const race_log = std::getenv("RELCORE_EMULATOR_RACES");
 
 void report_race(bool is_shared, const Access& earlier, int site) {
   static std::set<std::string> reported;
@@ -67,9 +72,16 @@ void emulator::forget_accesses() {
   histories = {};
 }
 
-void check_access(u64 address, int bytes, AccessKind kind, int is_shared, int site) {
+void check_access(u64 address, int bytes, AccessKind kind, Space space, int site) {
   if (address % bytes) fault("a misaligned access", address);
-  if (!is_shared && !is_in_device_memory(address, bytes))
+  if (kind == kLoad && between(__start_tables, __stop_tables).holds(address, bytes)) return;
+  if (space == kGeneric && (own_stack().holds(address, bytes) ||
+                            (kind == kLoad && parameter_space().holds(address, bytes))))
+    return;
+  const bool is_shared =
+      space != kGlobal &&
+      between(shared_memory, shared_memory + running.kernel->shared_bytes).holds(address, bytes);
+  if (!is_shared && (space == kShared || !is_in_device_memory(address, bytes)))
     fault("an access outside device memory", address);
   if (!race_log || !running.is_ours) return;
   for (u64 word = address; word < address + bytes; word += 4)

@@ -32,7 +32,9 @@ switch_stack:
 namespace {
 
 constexpr int kSavedRegisters = 6;
-alignas(64) char stacks[kMostThreads][(1 << 16) + 64];  // staggered over the cache's sets
+alignas(64) char stacks[kMostThreads][(1 << 18) + 64];  // staggered over the cache's sets
+alignas(64) char parameter_bytes[(1 << 15) + 16 * kMostParameters];  // nvcc allows no more
+char* end_of_parameters;
 void* scheduler_stack;
 int votes, last_votes;
 std::mt19937 generator;
@@ -64,7 +66,8 @@ void run_phase(const std::vector<u32>& order) {
 
 bool run_block(u32 size) {
   running.first_phase_of_block = ++running.phase;
-  std::memset(shared_memory, 0xab, 1 << 14);  // so that reading it unwritten shows
+  std::memset(shared_memory, 0xab,
+              running.kernel->shared_bytes);  // so that reading it unwritten shows
   for (u32 id = 0; id < size; ++id) {
     void** stack = reinterpret_cast<void**>(std::end(stacks[id])) - kSavedRegisters - 2;
     stack[kSavedRegisters] = reinterpret_cast<void*>(run_thread);
@@ -92,8 +95,7 @@ bool run_block(u32 size) {
 }
 
 void copy_parameters(const Kernel& kernel, void** arguments) {
-  alignas(64) static char space[1 << 15];
-  char* place = space;
+  char*& place = end_of_parameters = parameter_bytes;
   for (int i = 0; i < kernel.num_parameters; ++i) {
     std::memcpy(parameters[i] = place, arguments[i], kernel.parameter_bytes[i]);
     place += (kernel.parameter_bytes[i] + 15) / 16 * 16;
@@ -101,6 +103,15 @@ void copy_parameters(const Kernel& kernel, void** arguments) {
 }
 
 }  // namespace
+
+Allocation emulator::own_stack() {
+  const u64 first = reinterpret_cast<u64>(stacks[current->id]);
+  return {first, first + sizeof stacks[0]};
+}
+
+Allocation emulator::parameter_space() {
+  return {reinterpret_cast<u64>(parameter_bytes), reinterpret_cast<u64>(end_of_parameters)};
+}
 
 void yield() { switch_stack(&current->stack, scheduler_stack); }
 

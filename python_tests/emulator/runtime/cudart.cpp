@@ -1,6 +1,7 @@
 // The functions of CUDA's runtime that nvcc's host code, CUB and relcore call.
 #include <cstring>
 #include <map>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -13,6 +14,11 @@ namespace {
 
 constexpr int kArchitecture = 75;  // that the build makes PTX for
 constexpr size_t kCardBytes = 4'000'000'000;
+
+// Blocks run one after another, so a cooperative grid can hold only one. The race check needs
+// several, and gets them from a card without cooperative launches.
+bool is_cooperative() { return race_log == nullptr; }
+int multiprocessors() { return is_cooperative() ? 1 : 4; }
 
 // A function, since kernels register while static objects are still being made.
 std::map<const void*, const Kernel*>& kernels_by_stub() {
@@ -72,6 +78,11 @@ cudaError_t __cudaLaunchKernel(const void* stub, dim3 grid, dim3 block, void** a
 }
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* shape, const void* stub,
                                 void** arguments) {
+  for (const cudaLaunchAttribute& each : std::span(shape->attrs, shape->numAttrs)) {
+    if (each.id != cudaLaunchAttributeCooperative || !each.val.cooperative) continue;
+    if (!is_cooperative()) return cudaErrorNotSupported;
+    if (shape->gridDim.x > 1) return cudaErrorCooperativeLaunchTooLarge;
+  }
   return launch_stub(stub, shape->gridDim, shape->blockDim, arguments);
 }
 
@@ -82,7 +93,8 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return answer(free, *total = kCardBytes);
 }
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  std::map<cudaDeviceAttr, int> known{{cudaDevAttrMultiProcessorCount, 2},
+  std::map<cudaDeviceAttr, int> known{{cudaDevAttrMultiProcessorCount, multiprocessors()},
+                                      {cudaDevAttrCooperativeLaunch, is_cooperative()},
                                       {cudaDevAttrComputeCapabilityMajor, kArchitecture / 10},
                                       {cudaDevAttrComputeCapabilityMinor, kArchitecture % 10},
                                       {cudaDevAttrMaxGridDimX, INT32_MAX}};
@@ -95,7 +107,10 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void*) {
 }
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int,
                                                                    size_t, unsigned) {
-  return answer(blocks, 2);
+  return answer(blocks, 1);
+}
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void*, int, size_t) {
+  return answer(blocks, 1);
 }
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }

@@ -11,6 +11,8 @@ typedef int8_t s8;
 typedef int16_t s16;
 typedef int32_t s32;
 typedef int64_t s64;
+typedef __uint128_t u128;
+typedef __int128_t s128;
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,6 +20,7 @@ extern "C" {
 
 enum { kMostParameters = 24 };
 enum AccessKind { kLoad, kStore, kAtomic, kAccessKinds };
+enum Space { kGlobal, kShared, kGeneric };
 enum ShuffleMode { kUp, kDown, kButterfly, kIndex };
 
 typedef struct {
@@ -30,7 +33,7 @@ typedef struct {
 typedef struct {
   const char* name;
   void (*run)(void);
-  u32 most_threads;
+  u32 most_threads, shared_bytes;
   int num_parameters, parameter_bytes[kMostParameters];
 } Kernel;
 
@@ -45,13 +48,16 @@ int barrier(int site, int vote);     // returns whether any thread of the block 
 u32* exchange(u32 mask, u32 value);  // returns the values of the warp's lanes
 u32 ballot(u32 mask, int vote);
 u32 shuffle(enum ShuffleMode mode, u32 value, u32 operand, u32 bounds, u32 mask, u8* in_range);
-void check_access(u64 address, int bytes, enum AccessKind kind, int is_shared, int site);
+void check_access(u64 address, int bytes, enum AccessKind kind, enum Space space, int site);
 
 #ifdef __cplusplus
 }
 #else
 
 #include <fenv.h>
+
+// A module's constants lie together, so that their bounds are known.
+#define TABLE(alignment) static const u8 __attribute__((aligned(alignment), section("tables")))
 
 typedef union {
   u32 bits;
@@ -66,6 +72,13 @@ typedef union {
 #define bits_of_f32(x) ((Single){.value = (x)}.bits)
 #define bits_of_f64(x) ((Double){.value = (x)}.bits)
 
+typedef union {
+  u16 bits;
+  _Float16 value;
+} Half;
+#define f16_from_bits(x) ((float)(Half){.bits = (x)}.value)
+#define bits_of_f16(x) ((Half){.value = (x)}.bits)
+
 static inline double saturate(double x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 static inline u32 leading_zeros(u32 x) { return x ? __builtin_clz(x) : 32; }
 
@@ -77,6 +90,10 @@ static inline u32 reversed_bits(u32 x) {
 
 static inline u32 bit_mask(u32 start, u32 length) {
   return start > 31 ? 0 : (u32)(((1ULL << (length > 32 ? 32 : length)) - 1) << start);
+}
+
+static inline u64 bit_field(u64 x, u8 start, u8 length) {
+  return start > 63 ? 0 : length > 63 ? x >> start : x >> start & (((u64)1 << length) - 1);
 }
 
 static inline u32 with_bit_field(u32 field, u32 base, u32 start, u32 length) {
@@ -99,14 +116,6 @@ static inline u32 permuted_bytes(u32 low, u32 high, u32 choices) {
     const u32 choice = choices >> 4 * i & 15, byte = bytes >> 8 * (choice & 7) & 255;
     result |= (choice & 8 ? (byte & 128 ? 255 : 0) : byte) << 8 * i;
   }
-  return result;
-}
-
-static inline float fma_rounded_down(float a, float b, float c) {
-  volatile float first = a;  // volatile keeps the product between the two changes of mode
-  fesetround(FE_DOWNWARD);
-  volatile float result = __builtin_fmaf(first, b, c);
-  fesetround(FE_TONEAREST);
   return result;
 }
 

@@ -3,6 +3,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdlib>
+
+#include "card/card.h"
 #include "runtime/device.h"
 
 namespace emulator {
@@ -19,6 +22,10 @@ struct Launch {
 inline Launch running;
 inline Thread threads[kMostThreads];
 
+inline const char* const race_log = std::getenv("RELCORE_EMULATOR_RACES");
+
+Allocation own_stack();
+Allocation parameter_space();
 cudaError_t launch(const Kernel& kernel, dim3 grid, dim3 block, void** arguments);
 void forget_accesses();
 void forget_meetings();

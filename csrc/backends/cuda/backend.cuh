@@ -12,6 +12,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "backends/cuda/loops.cuh"
+#include "backends/cuda/parcel.cuh"
 #include "core/memory.h"
 #include "ops/tensor.h"
 
@@ -70,14 +71,17 @@ class Cuda {
     return value;
   }
 
-  // The runtime stages pageable memory before it returns, so the vector may go at once.
+  // The values travel as kernel parameters. A copy from pageable memory may wait for the stream,
+  // and a CUDA graph would replay it from a vector that is gone.
   template <class T>
   const T* upload(const std::vector<T>& values) {
-    T* copy = scratch<T>(values.size());
-    if (!values.empty())
-      check_cuda(cudaMemcpyAsync(copy, values.data(), values.size() * sizeof(T),
-                                 cudaMemcpyHostToDevice, stream_));
-    return copy;
+    static_assert(std::is_trivially_copyable_v<T> && sizeof(T) % sizeof(uint64_t) == 0);
+    const int64_t words = values.size() * sizeof(T) / sizeof(uint64_t);
+    uint64_t* copy = scratch<uint64_t>(words);
+    const char* bytes = reinterpret_cast<const char*>(values.data());
+    words <= gpu::kFewWords ? send<gpu::kFewWords>(bytes, words, copy)
+                            : send<gpu::kMostWords>(bytes, words, copy);
+    return reinterpret_cast<const T*>(copy);
   }
 
   template <class F>
@@ -115,18 +119,18 @@ class Cuda {
   template <class F>
   void for_each_team(int64_t count, int64_t scratch_bytes, F f, int64_t = 0) {
     if (count <= 0) return;
+    if (scratch_bytes == 0) {
+      return launch(gpu::each_team<F>, smaller(count, kMostBlocks), gpu::kTeamSize, count, nullptr,
+                    0, nullptr, f);
+    }
     scratch_bytes = divide_up(scratch_bytes, 16) * 16;
-    const double budget = scratch_bytes * kMostTeams < (64 << 20) ? 64 << 20 : memory.bytes() / 4;
-    const int64_t affordable =
-        scratch_bytes ? static_cast<int64_t>(budget / scratch_bytes) : kMostBlocks;
-    const int64_t teams = std::clamp<int64_t>(
-        affordable, 1, smaller<int64_t>(count, scratch_bytes ? kMostTeams : kMostBlocks));
-    const size_t kept = kept_.size();
-    char* memory_of_teams = scratch_bytes ? zeros<char>(teams * scratch_bytes) : nullptr;
-    unsigned long long* drawn = scratch_bytes ? zeros<unsigned long long>(1) : nullptr;
-    launch(gpu::each_team<F>, teams, gpu::kTeamSize, count, memory_of_teams, scratch_bytes, drawn,
-           f);
-    kept_.erase(kept_.begin() + kept, kept_.end());  // torch reuses freed memory in stream order
+    // Items leave the scratch fit for the next, so a second pass over them takes it over.
+    if (teams_.count == 0 || teams_.bytes != scratch_bytes) {
+      const int64_t teams = affordable_teams(smaller(count, kMostTeams), scratch_bytes);
+      teams_ = {zeros<char>(teams * scratch_bytes), scratch_bytes, teams};
+    }
+    launch(gpu::each_team<F>, smaller(count, teams_.count), gpu::kTeamSize, count, teams_.scratch,
+           scratch_bytes, zeros<unsigned long long>(1), f);
   }
 
   Tally tally(int64_t size) { return {zeros<uint32_t>(size)}; }
@@ -221,11 +225,32 @@ class Cuda {
     return anchor.get_device_index();
   }
 
-  // The total, since what torch holds in its cache counts as used but can be had.
-  static double total_bytes() {
+  struct CardBytes {
     size_t free, total;
-    check_cuda(cudaMemGetInfo(&free, &total));
-    return static_cast<double>(total);
+    CardBytes() { check_cuda(cudaMemGetInfo(&free, &total)); }
+  };
+
+  // Results are held to the total, since what torch has in its cache counts as used but can be had.
+  static double total_bytes() { return static_cast<double>(CardBytes().total); }
+
+  // Fewer teams only take longer, so their scratch keeps to what is certainly free.
+  int64_t affordable_teams(int64_t wanted, int64_t bytes) const {
+    constexpr double kUnasked = 16 << 20;  // torch takes memory from the card in larger pieces
+    if (wanted * bytes <= kUnasked) return wanted;
+    memory.admit(1.0 * bytes, "Use less data at once", "Working space");
+    const double budget = larger(kUnasked, smaller(CardBytes().free / 2.0, memory.bytes() / 4));
+    return std::clamp<int64_t>(static_cast<int64_t>(budget / bytes), 1, wanted);
+  }
+
+  template <int kWords>
+  void send(const char* from, int64_t words, uint64_t* to) const {
+    gpu::Parcel<kWords> parcel{};
+    for (int64_t first = 0; first < words; first += kWords) {
+      const int64_t count = smaller<int64_t>(kWords, words - first);
+      parcel.to = to + first;
+      std::memcpy(parcel.words, from + first * sizeof(uint64_t), count * sizeof(uint64_t));
+      for_each(count, parcel);
+    }
   }
 
   static int64_t blocks_for(int64_t count, int64_t per_block) {
@@ -257,6 +282,10 @@ class Cuda {
   torch::stable::accelerator::DeviceGuard guard_;
   cudaStream_t stream_;
   Tensors kept_;
+  struct {
+    char* scratch;
+    int64_t bytes, count;
+  } teams_{};
 };
 
 }  // namespace relcore

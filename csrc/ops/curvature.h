@@ -2,7 +2,7 @@
 #pragma once
 
 #include "kernels/curvature/cycles.h"
-#include "ops/call.h"
+#include "ops/band.h"
 
 namespace relcore {
 
@@ -19,8 +19,9 @@ void count_cycles(Call<B>& call, const Graph& graph, uint32_t triangle_weight,
       call.kTrivial);
   const auto tally = call.tally(graph.num_slots);
   using Kernel = CountCycles<typename B::Tally, kSquares>;
-  call.for_each_team(graph.num_rows, Kernel::scratch_bytes(graph.num_rows),
-                     Kernel{graph, degree, triangle_weight, square_weight, tally},
+  const Band band = band_of(call, graph.num_rows, {graph}, Columns::kSorted, 2);
+  call.for_each_team(graph.num_rows, Kernel::scratch_bytes(band),
+                     Kernel{graph, degree, triangle_weight, square_weight, tally, band},
                      larger<int64_t>(16, 2048 * graph.num_rows / (graph.num_slots + 1)));
   call.for_each_in_segments(
       graph.first_edge, graph.num_rows, graph.num_edges, [=] RELCORE_HD(int64_t u, Offset edge) {

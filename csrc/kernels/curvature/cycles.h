@@ -7,6 +7,7 @@
 
 #include "core/lanes.h"
 #include "core/rows.h"
+#include "kernels/structure/band.h"
 
 namespace relcore {
 
@@ -36,18 +37,20 @@ struct CountCycles {
   const Id* degree;
   uint32_t triangle_weight, square_weight;
   Tally tally;  // by slot; an edge's total is that of its two slots
+  Band band;    // of two steps
 
-  // One cell for each vertex and, last, the level that stands for zero. Raising that level clears
-  // all cells at once. Above it, bit 0 marks u's neighbours and the other bits count paths.
-  static int64_t scratch_bytes(int64_t n) { return 4 * (n + 1); }
+  // The level that stands for zero, and a cell for each vertex in the band. Raising that level
+  // clears all cells at once. Above it, bit 0 marks u's neighbours and the other bits count paths.
+  static int64_t scratch_bytes(const Band& band) { return 4 * (band.width() + 1); }
 
   template <class Team>
   RELCORE_INLINE void operator()(int64_t u, Team& team) const {
     const Span<const Id> around = graph[u];
     const Id own = static_cast<Id>(around.size());
     if (own < (kSquares ? 2 : kWindow + 1)) return;
-    uint32_t* cell = reinterpret_cast<uint32_t*>(team.scratch());
-    const uint32_t zero = cell[graph.num_rows];
+    uint32_t* level = reinterpret_cast<uint32_t*>(team.scratch());
+    uint32_t* cell = band.around(u, level + 1);
+    const uint32_t zero = *level;
     const Id* columns = graph.columns;
     const auto is_below = [own, degrees = degree, top = static_cast<Id>(u)](Id w) {
       return degrees[w] < own + (w < top);
@@ -75,7 +78,7 @@ struct CountCycles {
         },
         [=, first = graph.offsets[u], factor = kSquares ? 1 : triangle_weight](
             int64_t i, uint32_t cycles) { share.add(first + i, factor * cycles); });
-    if (team.rank() == 0) cell[graph.num_rows] = zero + 2 * own + 2;
+    if (team.rank() == 0) *level = zero + 2 * own + 2;
     team.pace(16 * own);
   }
 };

@@ -11,10 +11,11 @@ struct ExtendedForman {
   SparseMatrix matrix, transposed;
   const double *in_weight, *out_weight;
   double* out;
+  Band band;  // of two steps
 
   template <class Team>
   RELCORE_INLINE void operator()(int64_t receiver, Team& team) const {
-    double* squared = reinterpret_cast<double*>(team.scratch());
+    double* squared = band.around(receiver, reinterpret_cast<double*>(team.scratch()));
     const Offset first = matrix.begin(receiver), last = matrix.end(receiver);
     int64_t work = 0, low = matrix.num_rows, high = -1;
     for (Offset slot = first; slot < last; ++slot) {

@@ -31,11 +31,11 @@ RELCORE_INLINE void explore(Team& team, const Rows& matrix, const RowScratch& sc
                             Cursor& cursor, int64_t row, Visit visit) {
   const Offset first = matrix.offsets[row], last = matrix.offsets[row + 1];
   bool is_sound = 0 <= first && first <= last && last <= matrix.num_slots;
-  const Id size = static_cast<Id>(matrix.num_columns);
-  Id before = -1;
+  const Id outside = scratch.first - 1, size = scratch.last;
+  Id before = outside;
   for (Offset slot = first + team.rank(); is_sound && slot < last; slot += team.size()) {
     const Id column = matrix.columns[slot];
-    if (team.size() > 1 && slot > first) before = larger(matrix.columns[slot - 1], -1);
+    if (team.size() > 1 && slot > first) before = larger(matrix.columns[slot - 1], outside);
     is_sound = before < column && column < size;
     if (!is_sound) break;
     cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
@@ -111,6 +111,8 @@ struct PowerRows {
     Id* columns;
     double* values;
   } stash;
+
+  RELCORE_INLINE int64_t source(int64_t i) const { return sources[i]; }
 
   template <class Team>
   RELCORE_INLINE int64_t operator()(int64_t i, Team& team, const RowScratch& scratch) const {

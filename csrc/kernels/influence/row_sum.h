@@ -4,23 +4,27 @@
 // dense accumulator. Each column has one owner in the team, so no floating-point add is atomic.
 #pragma once
 
+#include "kernels/structure/band.h"
 #include "kernels/structure/shared_cells.h"
 
 namespace relcore {
 
-// A team's scratch for one sparse row. Flags and values are zero between rows.
+// A team's scratch for one sparse row, indexed by column. Flags and values are zero between rows.
 struct RowScratch {
+  Id first, last;  // the columns that it holds, without the last
   double* values;
   double* spare;
   int32_t* flags;
   Id* list;
 
-  RELCORE_INLINE static int64_t bytes(int64_t n) { return 24 * (n + 1); }
-  RELCORE_INLINE RowScratch(char* memory, int64_t n)
-      : values(reinterpret_cast<double*>(memory)),
-        spare(values + n + 1),
-        flags(reinterpret_cast<int32_t*>(spare + n + 1)),
-        list(flags + n + 1) {}
+  RELCORE_INLINE static int64_t bytes(const Band& band) { return 24 * (band.width() + 1); }
+  RELCORE_INLINE RowScratch(char* memory, const Band& band, int64_t row)
+      : first(static_cast<Id>(band.first(row))), last(static_cast<Id>(first + band.width())) {
+    const int64_t size = band.width() + 1;
+    values = band.around(row, reinterpret_cast<double*>(memory)), spare = values + size;
+    flags = band.around(row, reinterpret_cast<int32_t*>(memory + 16 * size));
+    list = reinterpret_cast<Id*>(memory + 20 * size);
+  }
 
   // The spare flag records that the input was malformed.
   RELCORE_INLINE int32_t& is_faulty() const { return list[-1]; }
@@ -112,6 +116,8 @@ struct RowSum {
 // Counts a row of the sum, or fills it in.
 struct SumRows {
   RowSum sum;
+
+  RELCORE_INLINE int64_t source(int64_t row) const { return row; }
 
   template <class Team>
   RELCORE_INLINE int64_t operator()(int64_t row, Team& team, const RowScratch& scratch) const {

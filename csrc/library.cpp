@@ -27,7 +27,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("edge_sources(Tensor edge_index, Tensor ptr, Tensor? edge_ptr, " GRAPH ") -> Tensor");
   m.def("group(Tensor keys, SymInt num_keys) -> " TWO);
   m.def("transpose(Tensor offsets, Tensor columns, SymInt num_columns) -> " TWO);
-  m.def("list_tuples(" INCIDENCE ") -> Tensor");
+  m.def("list_tuples(" INCIDENCE ", int count=-1) -> Tensor");
   m.def("list_entries(Tensor offsets, Tensor columns) -> Tensor");
   m.def("list_pairs(" INCIDENCE ") -> " TWO);
   m.def("typed_edges(Tensor[] index) -> " TWO);

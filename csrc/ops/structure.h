@@ -53,7 +53,8 @@ Tensor list_entries(Tensor offsets, Tensor columns) {
   return index.tensor;
 }
 
-// Where each incidence's tuples start, after checking that `tuple_bytes` for each can be had.
+// Where each incidence's tuples start, after checking that `tuple_bytes` for each can be had. A
+// total that is known, and so not negative, spares a device the wait for it.
 template <class B>
 const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_bytes,
                            int64_t& total) {
@@ -62,7 +63,11 @@ const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_by
   const int64_t incidences = cells.groups.num_slots;
   Offset* starts = call.template temporary<Offset>(incidences + 1);
   call.for_each(incidences, [=] RELCORE_HD(int64_t i) { starts[i] = cells.count(i); }, 1 << 14);
-  total = call.total(starts, incidences);
+  call.scan(starts, incidences);
+  if (B::kIsHost || total < 0 || incidences == 0) {
+    const int64_t known = std::exchange(total, incidences ? call.read(starts + incidences) : 0);
+    require(known < 0 || known == total, "count must be -1 or ", total, ", got ", known);
+  }
   call.memory.admit(
       1.0 * total * tuple_bytes,
       "Leave this relation factored or out (relations=), or list a few graphs at a time",
@@ -71,10 +76,10 @@ const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_by
 }
 
 template <class B>
-Tensor list_tuples(Tensor offsets, Tensor columns, Tensor member_offsets, Tensor member_columns) {
-  Call<B> call(offsets);
+Tensor list_tuples(Tensor offsets, Tensor columns, Tensor member_offsets, Tensor member_columns,
+                   int64_t total) {
+  Call<B> call(offsets, total < 0 ? Checks::kUpFront : Checks::kWithoutWaiting);
   const SharedCells cells{call.rows(offsets, columns), call.rows(member_offsets, member_columns)};
-  int64_t total;
   const Offset* starts = tuple_starts(call, cells, 24, total);
   const auto index = call.template empty<int64_t>({3, total});
   int64_t* out = index.data;
@@ -82,6 +87,7 @@ Tensor list_tuples(Tensor offsets, Tensor columns, Tensor member_offsets, Tensor
   call.for_each_in_segments(
       groups.offsets, groups.num_rows, groups.num_slots,
       [=] RELCORE_HD(int64_t receiver, Offset incidence) {
+        guard_on_device(starts[groups.num_slots] == total);
         int64_t* __restrict receivers = out + starts[incidence];
         int64_t* __restrict senders = receivers + total;
         int64_t* __restrict shared = senders + total;
@@ -98,7 +104,7 @@ std::tuple<Tensor, Tensor> list_pairs(Tensor offsets, Tensor columns, Tensor mem
                                       Tensor member_columns) {
   Call<B> call(offsets);
   const SharedCells cells{call.rows(offsets, columns), call.rows(member_offsets, member_columns)};
-  int64_t total;
+  int64_t total = -1;
   const Offset* starts = tuple_starts(call, cells, 4, total);
   const Rows groups = cells.groups;
   const auto pair_offsets = call.template empty<Offset>({groups.num_rows + 1});

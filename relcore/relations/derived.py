@@ -49,13 +49,26 @@ def complex_relations(faces: Rows, cofaces: Rows) -> dict[str, Relation]:
 
 
 class Complex(Caching):
-    """Cells with their dimensions, faces, cofaces and vertices, all on entity numbers."""
+    """Cells with their dimensions, faces, cofaces and vertices, all on entity numbers.
+
+    Args:
+        is_regular: its cells are known to be polygons or simplices.
+    """
 
     def __init__(
-        self, dim: Tensor, faces: Rows, cofaces: Rows, cells: Rows, max_dim: int, is_oriented: bool
+        self,
+        dim: Tensor,
+        faces: Rows,
+        cofaces: Rows,
+        cells: Rows,
+        num_vertices: int,
+        max_dim: int,
+        is_oriented: bool,
+        is_regular: bool,
     ) -> None:
         self.dim, self.faces, self.cofaces, self.cells = dim, faces, cofaces, cells
         self.max_dim, self.is_oriented, self.size = max_dim, is_oriented, dim.shape[0]
+        self.num_vertices, self.is_regular = num_vertices, is_regular
         self._cache = {}
 
     def relation(self, name: str) -> Relation:
@@ -83,10 +96,12 @@ class Complex(Caching):
         if name == "vertices" and self.max_dim < 2:
             return Relation.of_rows([self.faces], [self.cofaces])
         if name == "vertices":
-            cell, vertex = self.cells.entries()
-            is_higher = self.dim[cell] > 0
-            index = torch.stack([cell, (self.dim == 0).nonzero().view(-1)[vertex]])[:, is_higher]
-            return Relation.of_tuples(index, None, self.size)
+            # A vertex lists only itself, so both sizes are known without waiting for a device.
+            entries, vertices = self.cells.entries(), self.num_vertices
+            higher = self.dim[entries[0]].nonzero_static(size=entries.shape[1] - vertices)
+            entity = (self.dim == 0).nonzero_static(size=vertices).view(-1)
+            cell, vertex = entries.index_select(1, higher.view(-1))
+            return Relation.of_tuples(torch.stack([cell, entity[vertex]]), None, self.size)
         relation = Relation.of_rows([self.faces])
         relation._weight, relation.has_fixed_weights = self.signs(), True
         self._check_oriented()
@@ -143,6 +158,8 @@ class Complex(Caching):
         return Rows(offsets, columns).entries(), signs.index_select(0, slots)
 
     def _check_oriented(self, wanted: Tensor | None = None) -> None:
+        if self.is_regular and self.dim.is_cuda:
+            return  # each batch would wait for the answer
         if torch.compiler.is_compiling() or self.cached(
             "are_all_signed", lambda: bool(self.signs().all())
         ):

@@ -23,6 +23,7 @@ class Product(Relation):
 
     _incidence: tuple[Rows, Rows]  # without self: the rows of the two factors
     _pairs: Rows | None = None
+    _size: int | None = None  # without self: the number of tuples, once the host knows it
     _has_chosen = False  # whether to list the pairs
 
     def __init__(
@@ -115,8 +116,10 @@ class Product(Relation):
         if self._pairs is not None:
             return self._pairs.columns.shape[0]
         if self.without_self:
-            members = self._incidence[1]
-            return int(members.sizes().square_().sum()) - members.columns.shape[0]
+            if self._size is None:
+                members = self._incidence[1]
+                self._size = int(members.sizes().square_().sum()) - members.columns.shape[0]
+            return self._size
         heard = self.right.rows(1).sizes()
         return int(torch.sum(heard * (heard if self.is_symmetric else self.left.back(1).sizes())))
 
@@ -163,7 +166,9 @@ class Product(Relation):
 
     def _list(self) -> Tensor:
         if self.without_self:
-            return ops.list_tuples(*self._incidence[0], *self._incidence[1])
+            is_known = self._pairs is not None or self._size is not None
+            count = len(self) if is_known and not torch.compiler.is_compiling() else -1
+            return ops.list_tuples(*self._incidence[0], *self._incidence[1], count)
         return torch.stack(self._steps(0, len(self.left))[:2])
 
     def chunk(self, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
@@ -236,12 +241,19 @@ class Product(Relation):
             return Term(*self._incidence, True)  # one walk gains nothing from a list of pairs
         return (self if self.without_self else _listed(self)).term(position, torch.float64)
 
+    def _blanks(self) -> tuple[Tensor, Tensor]:
+        """A row of no bytes for each tuple, and each receiver's first. Cut with a batch, the rows
+        tell its number of tuples with no wait for the device."""
+        return torch.empty(len(self), 0, device=self.device), offsets_of(self.counts())
+
     def mapped(self, visitor: Visitor) -> Relation:
         if self.without_self:
             other = Product.adjacency(*map(visitor.rows, self._incidence))
             pairs = self.pairs()
             # A batch keeps its data set's choice, and never counts.
             other._pairs, other._has_chosen = pairs and visitor.rows(pairs), True
+            if pairs is None and not visitor.keeps_graphs and self._incidence[0].columns.is_cuda:
+                other._size = visitor.slots(*self.cached("blanks", self._blanks)).shape[0]
             return other
         other = Product.__new__(Product)
         other._start(

@@ -157,9 +157,13 @@ class Table(Caching):
             raise ValueError(
                 "this needs a simplicial or cell complex or a hypergraph, as the clique lift makes"
             )
-        return self.cached(
-            "complex", lambda: Complex(dim, faces, cofaces, cells, self.max_dim, self.is_oriented)
-        )
+
+        def compute() -> Complex:
+            is_regular = bool(self.recipe) and self.recipe[0].get("kind") in ("clique", "ring")
+            traits = self.num_vertices, self.max_dim, self.is_oriented, is_regular
+            return Complex(dim, faces, cofaces, cells, *traits)
+
+        return self.cached("complex", compute)
 
     def relation(self, name: str) -> Relation:
         """One of `relations`, or one that is derived from the cells, such as "up_adjacency-0"."""

@@ -14,8 +14,9 @@ import pytest
 
 import relcore
 from relcore.experiments import preparation, read_config, sweep
-from relcore.experiments.sweep import runner
+from relcore.experiments.sweep import executors, runner
 from relcore.experiments.sweep.config import Cell, shipped_configs
+from relcore.settings import Settings
 
 GRID = """
 trials = 2
@@ -129,7 +130,11 @@ def test_a_killed_sweep_loses_nothing(tmp_path):
     assert not [w for w in psutil.wait_procs(workers, 20)[1] if w.status() != psutil.STATUS_ZOMBIE]
 
 
-def test_a_ray_cluster_that_loses_a_node(tmp_path, monkeypatch):
+RAY_NODE = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+
+
+@pytest.fixture
+def cluster(monkeypatch):
     # Ray would otherwise report usage, and look for its address beyond loopback.
     for name, value in {
         "RAY_USAGE_STATS_ENABLED": "0",
@@ -142,23 +147,43 @@ def test_a_ray_cluster_that_loses_a_node(tmp_path, monkeypatch):
     # Its API server asks cloud metadata services where it runs, even with reporting off.
     monkeypatch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
 
-    node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
-    cluster = Cluster(True, head_node_args={**node, "include_dashboard": False})
+    # Ray only counts its GPUs, so this one need not exist.
+    cluster = Cluster(True, head_node_args={**RAY_NODE, "num_gpus": 1, "include_dashboard": False})
+    yield cluster
+    cluster.shutdown()
+
+
+def test_ray_gives_each_gpu_trial_a_fresh_worker(cluster, monkeypatch):
+    def where(*_):
+        return os.getpid(), os.environ.get("CUDA_VISIBLE_DEVICES")
+
+    monkeypatch.setattr(executors, "run_trial", lambda *_: where())
+    monkeypatch.setattr(executors, "_run_gpu_trial", where)
+    executor, seen = executors.RayCluster(cluster.address), {"cpu": [], "cuda": []}
     try:
-        doomed, out, killed_at = cluster.add_node(**node), tmp_path / "out", []
-
-        def kill_midway():
-            wait_for_records(out, 3)
-            killed_at.append(len(os.listdir(out / "trials")))
-            cluster.remove_node(doomed, allow_graceful=False)
-
-        killer = threading.Thread(target=kill_midway)
-        killer.start()
-        path = config(tmp_path, GRID.replace("epochs = 1", "epochs = 4"))
-        result = sweep(path, out, ray=cluster.address)
-        killer.join()
+        for device in ("cpu", "cpu", "cuda", "cuda"):
+            executor.submit(0, None, Settings(device=device), 0)
+            seen[device].append(executor.next_outcome()[1])
     finally:
-        cluster.shutdown()
+        executor.close()
+    assert seen["cpu"][0] == seen["cpu"][1]
+    assert len({process for process, _ in seen["cpu"] + seen["cuda"]}) == 3
+    assert all(cards for _, cards in seen["cuda"])
+
+
+def test_a_ray_cluster_that_loses_a_node(cluster, tmp_path):
+    doomed, out, killed_at = cluster.add_node(**RAY_NODE), tmp_path / "out", []
+
+    def kill_midway():
+        wait_for_records(out, 3)
+        killed_at.append(len(os.listdir(out / "trials")))
+        cluster.remove_node(doomed, allow_graceful=False)
+
+    killer = threading.Thread(target=kill_midway)
+    killer.start()
+    path = config(tmp_path, GRID.replace("epochs = 1", "epochs = 4"))
+    result = sweep(path, out, ray=cluster.address)
+    killer.join()
     assert killed_at[0] < 12
     assert (result.newly_run, result.failures) == (12, [])
     assert scores(result) == scores(sweep(path, tmp_path / "local", workers=1))

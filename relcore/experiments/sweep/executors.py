@@ -29,6 +29,11 @@ def run_trial(s: Structure | bytes, settings: Settings, seed: int) -> tuple[str,
     return task.metric, train(task, settings, seed)[0]
 
 
+def _run_gpu_trial(s: bytes, settings: Settings, seed: int) -> tuple[str, Trial]:
+    """Ray keeps one `max_calls` for each function, so these trials need their own."""
+    return run_trial(s, settings, seed)
+
+
 class Executor(Protocol):
     def share(self, s: Structure) -> Any: ...
     def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None: ...
@@ -127,7 +132,11 @@ class RayCluster:
         ray.init(
             address, ignore_reinit_error=True, log_to_driver=False, logging_level=logging.ERROR
         )
-        self._remote: Any = ray.remote(max_retries=3)(run_trial)
+        self._on_cpu: Any = ray.remote(num_cpus=1, max_retries=3)(run_trial)
+        # A worker that stayed would keep its CUDA context and torch's cache, on its first card.
+        self._on_gpu: Any = ray.remote(num_cpus=1, num_gpus=1, max_calls=1, max_retries=3)(
+            _run_gpu_trial
+        )
         self._busy: dict[Any, int] = {}
 
     def share(self, s: Structure) -> Any:
@@ -137,9 +146,8 @@ class RayCluster:
         on_gpu = settings.device.startswith("cuda")
         if on_gpu and not self._ray.cluster_resources().get("GPU"):
             raise ValueError("device is cuda, but the Ray cluster has no GPU")
-        self._busy[
-            self._remote.options(num_cpus=1, num_gpus=int(on_gpu)).remote(shared, settings, seed)
-        ] = ticket
+        remote = self._on_gpu if on_gpu else self._on_cpu
+        self._busy[remote.remote(shared, settings, seed)] = ticket
 
     def is_full(self) -> bool:
         return len(self._busy) >= 2 * self._ray.cluster_resources().get("CPU", 1)

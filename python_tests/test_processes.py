@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -137,24 +138,7 @@ def test_each_instruction_set_gives_the_same_answer(tmp_path):
         assert result == pytest.approx(results[0], rel=1e-3)
 
 
-def test_the_loader_shards_under_torchrun(tmp_path):
-    (tmp_path / "job.py").write_text(
-        textwrap.dedent(f"""
-        import networkx as nx, relcore, torch
-        torch.distributed.init_process_group("gloo")
-        rank = torch.distributed.get_rank()
-        s = relcore.lift([nx.cycle_graph(3 + i) for i in range(9)], "ring")
-        s.y = torch.arange(9)
-        model = relcore.nn.Model("cin++", s, 9, hidden=4, layers=1)
-        model = torch.nn.parallel.DistributedDataParallel(model)
-        seen = []
-        for batch in relcore.Loader(s, 2, shuffle=True, shard=True):
-            torch.nn.functional.cross_entropy(model(batch), batch.y).backward()
-            seen += batch.y.tolist()
-        torch.save((seen, [p.grad for p in model.parameters()]), f"{tmp_path}/{{rank}}.pt")
-        torch.distributed.destroy_process_group()
-    """)
-    )
+def test_every_model_trains_under_torchrun(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launcher = [
@@ -167,8 +151,18 @@ def test_the_loader_shards_under_torchrun(tmp_path):
     ]
     loopback = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1)}
     subprocess.run(
-        [*launcher, tmp_path / "job.py"], check=True, timeout=120, env=os.environ | loopback
+        [*launcher, Path(__file__).with_name("distributed_job.py"), tmp_path],
+        check=True,
+        timeout=300,
+        env=os.environ | loopback,
     )
-    (first, gradients), (second, others) = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
-    assert (len(first), len(second), set(first + second)) == (5, 5, set(range(9)))
-    torch.testing.assert_close(gradients, others)
+    first, second = (torch.load(tmp_path / f"{rank}.pt") for rank in (0, 1))
+    for own, other in zip(first["epochs"], second["epochs"]):
+        assert (len(own), len(other), set(own + other)) == (5, 5, set(range(9)))
+    assert first["epochs"][0] != first["epochs"][1]
+    assert {case.split()[0] for case in first["steps"]} == {*relcore.nn.MODELS, "RelationalConv"}
+    for case, steps in first["steps"].items():
+        for (shared, own), (also_shared, other) in zip(steps, second["steps"][case], strict=True):
+            assert torch.equal(shared, also_shared), case
+            torch.testing.assert_close(shared, (own + other) / 2, msg=case)
+        assert any(not torch.equal(shared, own) for shared, own in steps), case

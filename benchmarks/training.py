@@ -95,9 +95,8 @@ def _check(ours: Any, theirs: Any, call: Callable, s: relcore.Structure, batch: 
     torch.testing.assert_close(found.double(), expected, rtol=0, atol=float(allowed))
 
 
-def pyg_epoch(
-    s: relcore.Structure, name: str, like: relcore.nn.Model | None = None, compiled: bool = False
-) -> Callable[[], None]:
+def pyg_side(s: relcore.Structure, name: str) -> tuple[list[Any], Any, Callable]:
+    """The graphs on the CPU, the model, and a function that calls it on a batch."""
     graphs = [to_data(graph, name) for graph in s.cpu()]
     classes, is_single, is_published = int(s.y.max()) + 1, len(s) == 1, name.startswith("published")
     keys = [key for key in graphs[0].to_dict() if key.endswith("_index")]
@@ -115,6 +114,13 @@ def pyg_epoch(
             *([batch.cell_dim] if is_published else []),
         )
 
+    return graphs, model, call
+
+
+def pyg_epoch(
+    s: relcore.Structure, name: str, like: relcore.nn.Model | None = None, compiled: bool = False
+) -> Callable[[], None]:
+    (graphs, model, call), is_single = pyg_side(s, name), len(s) == 1
     if like is not None:
         model.copy_weights(like)
         first = next(iter(DataLoader(graphs[:64], 64))).to(s.device)

@@ -1,5 +1,6 @@
 """The emulator must notice what a card would, or passing under it means little."""
 
+import re
 import sys
 
 import pytest
@@ -43,3 +44,23 @@ def test_cuda_refuses_mixed_devices_and_forbidden_waits():
             relcore.lift(edges)
     finally:
         torch.cuda.set_sync_debug_mode("default")
+
+
+def test_cuda_counts_are_those_of_the_work():
+    x, host = torch.ones(1000, device="cuda"), torch.ones(1000)
+    found = plugin.count(lambda: (x * x + host.to("cuda", non_blocking=True)).cpu())
+    assert found == plugin.Counts(
+        ops=4, launches=0, copies=2, pageable=1, waits=1, zeroed_bytes=0, scratch_bytes=12_000
+    )
+    assert plugin.count(lambda: linear_sum([0, 2])).launches == 1
+
+
+def test_cuda_rows_are_loaded_and_stored_sixteen_bytes_at_a_time():
+    ptx = (plugin.FOLDER / "python_tests" / "emulator" / "kernels.ptx").read_text()
+    wide = re.findall(
+        r"\.entry (\w*each_rowINS_5LanesIfLi4E\w*)(.*?)^\}", ptx, re.DOTALL | re.MULTILINE
+    )
+    assert wide
+    for name, body in wide:
+        assert re.search(r"ld\.global(\.nc)?\.v4\.[fb]32", body), name
+        assert re.search(r"st\.global\.v4\.[fb]32", body), name

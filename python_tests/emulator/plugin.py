@@ -5,8 +5,11 @@ It must load before torch does. RELCORE_EMULATOR names the folder that the emula
 
 import ctypes
 import os
+import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 FOLDER = Path(os.environ["RELCORE_EMULATOR"])
@@ -73,12 +76,55 @@ def _import_relcore_with_emulated_kernels():
 
 @contextmanager
 def events(path):
-    """Writes a line to `path` for each torch op, launch, copy and wait in the block."""
+    """Writes a line to `path` for each torch op, launch, copy, wait and allocation in the block."""
     card.emulator_log_to(os.fsencode(path))
     try:
         yield
     finally:
         card.emulator_log_to(None)
+
+
+class Counts(NamedTuple):
+    ops: int  # torch's own that compute or copy; views and empty tensors are not among them
+    launches: int  # relcore's and CUB's, with their memsets
+    copies: int  # between the host and the card
+    pageable: int  # copies to the card, since no memory is pinned here
+    waits: int
+    zeroed_bytes: int  # by those memsets
+    scratch_bytes: int  # the most that is held at once, beyond what was held before
+
+
+def count(work):
+    """What `work()` asks of the card."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        with events(log.name):
+            work()
+        lines = [line.split() for line in log]
+    times, sizes, peak = Counter(), Counter(), 0
+    for what, size in lines:
+        kind = "op" if what.startswith("aten::") else "launch" if what.startswith("_Z") else what
+        times[kind] += 1
+        sizes[kind] += int(size)
+        peak = max(peak, sizes["allocate"] - sizes["release"])
+    return Counts(
+        times["op"],
+        times["launch"] + times["memset"] + times["copy"],
+        times["upload"] + times["download"],
+        times["upload"],
+        times["wait"],
+        sizes["memset"],
+        peak,
+    )
+
+
+@contextmanager
+def only_free(size):
+    """The card says that this many bytes are free at the start of the block."""
+    card.emulator_leave_free(ctypes.c_size_t(size))
+    try:
+        yield
+    finally:
+        card.emulator_leave_free(ctypes.c_size_t(0))
 
 
 if torch.version.cuda is not None:

@@ -12,6 +12,7 @@ namespace {
 
 std::mutex mutex;
 auto& ends_by_start = *new std::map<uint64_t, uint64_t>;  // tensors may outlive static objects
+size_t used_bytes, card_bytes = emulator::kCardBytes;
 bool may_wait = true;
 std::FILE* events;
 
@@ -26,12 +27,17 @@ void* emulator::allocate(size_t bytes) {
   const std::lock_guard lock(mutex);
   const uint64_t start = reinterpret_cast<uint64_t>(memory);
   ends_by_start[start] = start + bytes;
+  used_bytes += bytes;
+  log_event("allocate", bytes);
   return memory;
 }
 
 void emulator::release(void* memory) {
   const std::lock_guard lock(mutex);
-  ends_by_start.erase(reinterpret_cast<uint64_t>(memory));
+  if (const auto found = ends_by_start.extract(reinterpret_cast<uint64_t>(memory))) {
+    used_bytes -= found.mapped() - found.key();
+    log_event("release", found.mapped() - found.key());
+  }
   std::free(memory);
 }
 
@@ -42,8 +48,17 @@ emulator::Allocation emulator::allocation_at(uint64_t address) {
   return {found->first, found->second};
 }
 
+size_t emulator::free_bytes() {
+  const std::lock_guard lock(mutex);
+  return card_bytes > used_bytes ? card_bytes - used_bytes : 0;
+}
+
 void emulator::log_event(const char* what, long size) {
   if (events) std::fprintf(events, "%s %ld\n", what, size);
+}
+
+void emulator::log_copy(bool is_to_card, bool is_from_card, long bytes) {
+  log_event(!is_from_card ? "upload" : !is_to_card ? "download" : "copy", bytes);
 }
 
 bool emulator::note_wait() {
@@ -52,6 +67,12 @@ bool emulator::note_wait() {
 }
 
 extern "C" void emulator_allow_waits(int allowed) { may_wait = allowed; }
+
+// As if another process held the rest. With 0, it lets go.
+extern "C" void emulator_leave_free(size_t bytes) {
+  const std::lock_guard lock(mutex);
+  card_bytes = bytes ? used_bytes + bytes : emulator::kCardBytes;
+}
 
 extern "C" void emulator_log_to(const char* path) {
   if (events) std::fclose(events);

@@ -6,6 +6,8 @@
 
 namespace emulator {
 
+constexpr size_t kCardBytes = 4'000'000'000;
+
 struct Allocation {
   uint64_t first = 0, last = 0;
 
@@ -16,9 +18,11 @@ struct Allocation {
 
 void* allocate(size_t bytes);
 void release(void* memory);
+size_t free_bytes();
 Allocation allocation_at(uint64_t address);  // empty outside the card's memory
 
 void log_event(const char* what, long size = 0);
+void log_copy(bool is_to_card, bool is_from_card, long bytes);
 bool note_wait();  // returns whether the host may wait now
 
 }  // namespace emulator

@@ -182,6 +182,8 @@ Tensor empty_strided(IntArrayRef sizes, IntArrayRef strides, std::optional<at::S
 Tensor& copy(Tensor& to, const Tensor& from, bool non_blocking) {
   if (to.is_cuda() != from.is_cuda() && !non_blocking && to.numel()) wait_in("copy_");
   emulator::log_event("aten::copy_");
+  if (to.is_cuda() != from.is_cuda() && to.numel())
+    emulator::log_copy(to.is_cuda(), from.is_cuda(), to.numel() * to.itemsize());
   const c10::impl::ExcludeDispatchKeyGuard plain(
       c10::autograd_dispatch_keyset_with_ADInplaceOrView);
   (to.is_cuda() ? host_view(to) : to).copy_(from.is_cuda() ? host_view(from) : from);

@@ -13,7 +13,6 @@ using namespace emulator;
 namespace {
 
 constexpr int kArchitecture = 75;  // that the build makes PTX for
-constexpr size_t kCardBytes = 4'000'000'000;
 
 // Blocks run one after another, so a cooperative grid can hold only one. The race check needs
 // several, and gets them from a card without cooperative launches.
@@ -90,7 +89,8 @@ cudaError_t cudaGetDevice(int* device) { return answer(device, 0); }
 cudaError_t cudaGetDeviceCount(int* count) { return answer(count, 1); }
 cudaError_t cudaSetDevice(int device) { return device ? cudaErrorInvalidDevice : cudaSuccess; }
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
-  return answer(free, *total = kCardBytes);
+  *total = kCardBytes;
+  return answer(free, free_bytes());
 }
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
   std::map<cudaDeviceAttr, int> known{{cudaDevAttrMultiProcessorCount, multiprocessors()},
@@ -125,7 +125,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   if (is_on_card(to, bytes) != (kind != cudaMemcpyDeviceToHost) ||
       is_on_card(from, bytes) != (kind != cudaMemcpyHostToDevice))
     return cudaErrorInvalidValue;
-  log_event(kind == cudaMemcpyHostToDevice ? "upload" : "download", bytes);
+  log_copy(kind != cudaMemcpyDeviceToHost, kind != cudaMemcpyHostToDevice, bytes);
   std::memcpy(to, from, bytes);
   return cudaSuccess;
 }

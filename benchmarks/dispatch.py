@@ -8,6 +8,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from torch import nn
 from torch_geometric.data import Batch
@@ -46,6 +47,15 @@ def pyg_side(s: relcore.Structure, like: relcore.nn.Model) -> tuple[list[Any], A
     return graphs, model, call
 
 
+def _check(s: relcore.Structure, name: str) -> None:
+    """The two sides compute the same."""
+    s.x = s.x.double()
+    model = relcore.nn.Model(name, s, int(s.y.max()) + 1).double().eval()
+    graphs, peer, call = pyg_side(s, model)
+    peer.double().eval()
+    torch.testing.assert_close(call(Batch.from_data_list(graphs)), model(s), rtol=1e-4, atol=1e-5)
+
+
 def both_sides(s: relcore.Structure, name: str) -> tuple[Any, Any]:
     model = relcore.nn.Model(name, s, int(s.y.max()) + 1).to("cuda")
     graphs, peer, call = pyg_side(s, model)
@@ -74,6 +84,8 @@ def main(options: Namespace) -> None:
             "PyG's ops", "copies (pageable)", "waits", "scratch", "ratio of ops and launches",
         )  # fmt: skip
         for name in options.models or relcore.nn.MODELS:
-            own, peer = both_sides(molecules(data, name), name)
+            s = molecules(data, name)
+            _check(s[[0, 1, -2, -1]].cpu(), name)
+            own, peer = both_sides(s, name)
             times = ratio(peer.ops, own.ops + own.launches, 3)
             table.row(name, *_cells(own), peer.ops, *_cells(peer)[2:], times)

@@ -62,7 +62,7 @@ def test_a_batch_knows_its_number_of_tuples(leaves, device):
         faces = batch.relations["boundary"].index.T.tolist()
         expected = [[a, b, d] for a, d in faces for b, e in faces if d == e and a != b]
         assert len(lower) == len(expected)
-        assert sorted(lower.index.T.tolist()) == sorted(expected)
+        assert sorted(lower.counted_index().T.tolist()) == sorted(expected)
 
 
 def test_a_wrong_number_of_tuples_is_refused():

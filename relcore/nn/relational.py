@@ -73,16 +73,22 @@ class RelationalConv(nn.Module):
         summed = [
             function(x)
             if name == IDENTITY and name not in s.relations
-            else self._reduced(function, s.relation(name), x, self.reduce[name])
+            else self._reduced(function, s.relation(name), x, self.reduce[name], s.copies is None)
             for name, function in self.messages.items()
         ]
         return sum(summed[1:], summed[0]) if self.update is None else self.update(*summed)
 
     def _reduced(
-        self, function: Callable[..., Tensor], relation: Relation, x: Tensor, reduce: str
+        self,
+        function: Callable[..., Tensor],
+        relation: Relation,
+        x: Tensor,
+        reduce: str,
+        is_counted: bool,
     ) -> Tensor:
         if torch.compiler.is_compiling() or len(relation) <= self.chunk_size:
-            index = relation.stored_index
+            # Where entities have copies, as in a padded batch, `len` may count unused room.
+            index = relation.counted_index() if is_counted else relation.stored_index
             return scatter(
                 _messages(function, x, index, relation.weight), index[0], 0, x.shape[0], reduce
             )

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, ops
+from relcore._ops import Rows, offsets_of, ops
 from relcore.relations.caching import Caching
 from relcore.relations.listed import Relation
 from relcore.relations.product import Product
@@ -96,16 +96,22 @@ class Complex(Caching):
         if name == "vertices" and self.max_dim < 2:
             return Relation.of_rows([self.faces], [self.cofaces])
         if name == "vertices":
-            # A vertex lists only itself, so both sizes are known without waiting for a device.
-            entries, vertices = self.cells.entries(), self.num_vertices
-            higher = self.dim[entries[0]].nonzero_static(size=entries.shape[1] - vertices)
-            entity = (self.dim == 0).nonzero_static(size=vertices).view(-1)
-            cell, vertex = entries.index_select(1, higher.view(-1))
-            return Relation.of_tuples(torch.stack([cell, entity[vertex]]), None, self.size)
+            rows = self._vertices_of_higher_cells()
+            return Relation.of_rows([rows], [rows.transpose(self.size)])
         relation = Relation.of_rows([self.faces])
         relation._weight, relation.has_fixed_weights = self.signs(), True
         self._check_oriented()
         return relation
+
+    def _vertices_of_higher_cells(self) -> Rows:
+        """A vertex lists only itself, so the sizes are known without waiting for a device."""
+        (offsets, columns), is_vertex = self.cells, self.dim == 0
+        entity = is_vertex.nonzero_static(size=self.num_vertices).view(-1).int()
+        dims = self.dim.index_select(0, self.cells.entries()[0])
+        kept = dims.nonzero_static(size=columns.shape[0] - self.num_vertices).view(-1)
+        return Rows(
+            offsets - offsets_of(is_vertex), entity.index_select(0, columns.index_select(0, kept))
+        )
 
     def _named(self, relation: Relation, name: str) -> Relation:
         relation.origin = self.faces.offsets, name

@@ -113,6 +113,12 @@ class Relation(Caching):
             raise ValueError(f"only a binary relation has a transpose, got arity {self.arity}")
         if self._rows and self._weight is None:
             return Relation.of_rows([self.back(1)], self._rows)
+        if self._rows and self.has_fixed_weights:  # the two share one sort
+            term = self.term(1, torch.float32).transpose()
+            other = Relation.of_rows([term.rows], self._rows)
+            other._weight, other.has_fixed_weights = term.weight, True
+            other._cache["term", 1] = term
+            return other
         other = self._with(_index=self.stored_index.flip(0), _rows=(), _backs=(), _cache={})
         other.shape = self.shape and (self.shape[1], self.shape[0])
         return other
@@ -148,6 +154,10 @@ class Relation(Caching):
     @property
     def stored_index(self) -> Tensor:
         return self.cached("index", self._list) if self._rows else self._index
+
+    def counted_index(self) -> Tensor:
+        """The stored index, listed on the word of `len`, so that a device is not waited for."""
+        return self.stored_index
 
     @property
     def learns(self) -> bool:
@@ -285,7 +295,10 @@ class Relation(Caching):
 
     def weighted(self, position: int, weight: Tensor) -> Term:
         """The term with one weight for each tuple. They are gathered anew, as they may change."""
-        forward, back = (weight.index_select(0, self.grouping(j).columns) for j in (0, position))
+        back = weight.index_select(0, self.grouping(position).columns)
+        if self._rows and position and self.has_fixed_weights:  # in order of receiver already
+            return Term(self.rows(position), self._regrouped(position, 0), False, weight, back)
+        forward = weight.index_select(0, self.grouping(0).columns)
         return Term(
             self._regrouped(0, position), self._regrouped(position, 0), False, forward, back
         )

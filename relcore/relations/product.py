@@ -166,10 +166,14 @@ class Product(Relation):
 
     def _list(self) -> Tensor:
         if self.without_self:
-            is_known = self._pairs is not None or self._size is not None
-            count = len(self) if is_known and not torch.compiler.is_compiling() else -1
-            return ops.list_tuples(*self._incidence[0], *self._incidence[1], count)
+            return ops.list_tuples(*self._incidence[0], *self._incidence[1])
         return torch.stack(self._steps(0, len(self.left))[:2])
+
+    def counted_index(self) -> Tensor:
+        if not self.without_self or torch.compiler.is_compiling():
+            return self.stored_index
+        groups, members = self._incidence
+        return self.cached("index", lambda: ops.list_tuples(*groups, *members, len(self)))
 
     def chunk(self, start: int, stop: int) -> tuple[Tensor, Tensor | None]:
         """Lists only the entries of left that these tuples come from."""

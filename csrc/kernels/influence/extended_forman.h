@@ -34,8 +34,10 @@ struct ExtendedForman {
     if (high - low < 8 * work) {
       for (int64_t i = low + team.rank(); i <= high; i += team.size()) squared[i] = 0;
     } else {
-      for (Offset slot = first + team.rank(); slot < last; slot += team.size()) {
-        for (const Id column : matrix[matrix.columns[slot]]) squared[column] = 0;
+      for (Offset slot = first; slot < last; ++slot) {
+        const Span<const Id> row = matrix[matrix.columns[slot]];
+        for (int64_t i = team.rank(); i < row.size(); i += team.size()) squared[row[i]] = 0;
+        team.sync();
       }
     }
     team.pace(work);

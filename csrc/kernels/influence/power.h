@@ -41,7 +41,7 @@ RELCORE_INLINE void explore(Team& team, const Rows& matrix, const RowScratch& sc
     cursor.push_if(team.claim(scratch.flags + column), scratch.list, column);
     visit(slot, before = column);
   }
-  if (!is_sound) scratch.is_faulty() = true;
+  if (!is_sound) team.claim(&scratch.is_faulty());
 }
 
 template <class Team>

@@ -69,7 +69,7 @@ void look_for_race(u64 word, AccessKind kind, bool is_shared, int site) {
 
 void emulator::forget_accesses() {
   std::ranges::fill(recent, Allocation{});
-  histories = {};
+  histories = decltype(histories)();  // clearing would keep, and walk, all of its buckets
 }
 
 void check_access(u64 address, int bytes, AccessKind kind, Space space, int site) {

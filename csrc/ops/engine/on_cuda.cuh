@@ -4,10 +4,10 @@
 // input each is launched as it comes, so that its buffers can be reused.
 #pragma once
 
-#include "backends/cuda/tiles.cuh"
 #include "backends/cuda/waves.cuh"
 #include "kernels/aggregation/parts.h"
 #include "ops/call.h"
+#include "ops/engine/tiles.cuh"
 
 namespace relcore::engine {
 

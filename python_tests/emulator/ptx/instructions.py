@@ -312,6 +312,14 @@ def _shift(i):
     return i.result(f"{by} >= {bits} ? {beyond} : {value} {'<<' if i.name == 'shl' else '>>'} {by}")
 
 
+@_translates("bfind")
+def _find_highest_bit(i):
+    i.require(i.suffix == "u32")
+    (value,) = i.sources()
+    place = f"{'' if 'shiftamt' in i.parts else '31 - '}leading_zeros({value})"
+    return i.result(f"{value} ? {place} : ~0u")
+
+
 @_translates("shf")
 def _funnel_shift(i):
     low, high, by = i.sources()

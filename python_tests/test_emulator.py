@@ -61,6 +61,6 @@ def test_cuda_rows_are_loaded_and_stored_sixteen_bytes_at_a_time():
         r"\.entry (\w*each_rowINS_5LanesIfLi4E\w*)(.*?)^\}", ptx, re.DOTALL | re.MULTILINE
     )
     assert wide
-    for name, body in wide:
-        assert re.search(r"ld\.global(\.nc)?\.v4\.[fb]32", body), name
-        assert re.search(r"st\.global\.v4\.[fb]32", body), name
+    for name, body in wide:  # a pointer that is read from a table is generic, not global
+        assert re.search(r"ld(\.global)?(\.nc)?\.v4\.[fbu]32", body), name
+        assert re.search(r"st\.global\.v4\.[fbu]32", body), name

@@ -32,9 +32,11 @@ def counts(model: nn.Module, cut: Callable[[int], Any], call: Callable) -> Any:
         batch = cut(graphs)
         F.cross_entropy(call(batch), batch.y).backward()
 
-    step(8)  # the first batch of a data set reads its graphs' sizes
-    model.zero_grad()
-    return sys.modules["emulator.plugin"].count(lambda: step(GRAPHS))
+    plugin = sys.modules["emulator.plugin"]
+    with plugin.skipping("each_wave"):  # emulated products take minutes, and decide no count
+        step(8)  # the first batch of a data set reads its graphs' sizes
+        model.zero_grad()
+        return plugin.count(lambda: step(GRAPHS))
 
 
 def pyg_side(s: relcore.Structure, like: relcore.nn.Model) -> tuple[list[Any], Any, Callable]:

@@ -118,6 +118,16 @@ def count(work):
 
 
 @contextmanager
+def skipping(kernel):
+    """Kernels with this in their name are logged but do not run, so their results are NaN."""
+    card.emulator_skip(kernel.encode())
+    try:
+        yield
+    finally:
+        card.emulator_skip(b"")
+
+
+@contextmanager
 def only_free(size):
     """The card says that this many bytes are free at the start of the block."""
     card.emulator_leave_free(ctypes.c_size_t(size))

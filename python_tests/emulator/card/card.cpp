@@ -7,6 +7,7 @@
 #include <map>
 #include <mutex>
 #include <new>
+#include <string>
 
 namespace {
 
@@ -15,6 +16,7 @@ auto& ends_by_start = *new std::map<uint64_t, uint64_t>;  // tensors may outlive
 size_t used_bytes, card_bytes = emulator::kCardBytes;
 bool may_wait = true;
 std::FILE* events;
+std::string skipped;
 
 }  // namespace
 
@@ -61,12 +63,18 @@ void emulator::log_copy(bool is_to_card, bool is_from_card, long bytes) {
   log_event(!is_from_card ? "upload" : !is_to_card ? "download" : "copy", bytes);
 }
 
+bool emulator::is_skipped(const char* kernel) {
+  return !skipped.empty() && std::strstr(kernel, skipped.c_str());
+}
+
 bool emulator::note_wait() {
   log_event("wait");
   return may_wait;
 }
 
 extern "C" void emulator_allow_waits(int allowed) { may_wait = allowed; }
+
+extern "C" void emulator_skip(const char* part_of_name) { skipped = part_of_name; }
 
 // As if another process held the rest. With 0, it lets go.
 extern "C" void emulator_leave_free(size_t bytes) {

@@ -23,6 +23,7 @@ Allocation allocation_at(uint64_t address);  // empty outside the card's memory
 
 void log_event(const char* what, long size = 0);
 void log_copy(bool is_to_card, bool is_from_card, long bytes);
+bool is_skipped(const char* kernel);
 bool note_wait();  // returns whether the host may wait now
 
 }  // namespace emulator

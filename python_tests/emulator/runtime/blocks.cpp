@@ -135,6 +135,7 @@ cudaError_t emulator::launch(const Kernel& kernel, dim3 grid, dim3 block, void**
   if (!grid.x || !size || size > kernel.most_threads || grid.y * grid.z * block.z != 1)
     return cudaErrorInvalidConfiguration;
   log_event(kernel.name, grid.x);
+  if (is_skipped(kernel.name)) return cudaSuccess;
   running = {&kernel, std::strstr(kernel.name, "7relcore3gpu") != nullptr, false, 0, 0};
   block_width = block.x, block_height = block.y, num_blocks = grid.x, votes = 0;
   copy_parameters(kernel, arguments);

@@ -28,6 +28,8 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("group(Tensor keys, SymInt num_keys) -> " TWO);
   m.def("transpose(Tensor offsets, Tensor columns, SymInt num_columns) -> " TWO);
   m.def("list_tuples(" INCIDENCE ", int count=-1) -> Tensor");
+  m.def("segment_rows(Tensor ptr, SymInt size) -> " THREE);
+  m.def("size_scale(Tensor[] offsets, int kind, bool is_double) -> Tensor");
   m.def("list_entries(Tensor offsets, Tensor columns) -> Tensor");
   m.def("list_pairs(" INCIDENCE ") -> " TWO);
   m.def("typed_edges(Tensor[] index) -> " TWO);

@@ -87,6 +87,8 @@ def op_samples(device="cpu"):
         "group": (index[0], 12),
         "transpose": (*graph, 12),
         "list_tuples": incidence,
+        "segment_rows": (ptr, 12),
+        "size_scale": ([graph[0], graph[0]], 2, False),
         "list_entries": graph,
         "list_pairs": incidence,
         "slice_graphs": (

@@ -37,9 +37,11 @@ struct Register<T, 1> {
 
 #if defined(__CUDA_ARCH__)
 #define RELCORE_UNROLL_ON_DEVICE RELCORE_UNROLL
+#define RELCORE_ROLLED _Pragma("unroll 1")     // where copies would only lengthen the build
 #define RELCORE_IN_EIGHTS _Pragma("unroll 8")  // so that several loads are under way
 #else
 #define RELCORE_UNROLL_ON_DEVICE
+#define RELCORE_ROLLED
 #define RELCORE_IN_EIGHTS
 #endif
 

@@ -13,6 +13,8 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_OP(m, transpose);
   RELCORE_OP(m, list_tuples);
   RELCORE_OP(m, list_entries);
+  RELCORE_OP(m, segment_rows);
+  RELCORE_OP(m, size_scale);
   RELCORE_OP(m, list_pairs);
   RELCORE_OP(m, typed_edges);
   RELCORE_OP(m, tuple_checksum);

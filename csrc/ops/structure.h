@@ -1,6 +1,8 @@
 // Ops that build and rearrange sparse structure.
 #pragma once
 
+#include <array>
+
 #include "kernels/structure/shared_cells.h"
 #include "ops/call.h"
 
@@ -36,6 +38,63 @@ std::tuple<Tensor, Tensor> transpose(Tensor offsets, Tensor columns, int64_t num
   Call<B> call(offsets, Checks::kWithoutWaiting);
   require_size(num_columns, "num_columns");
   return transposed(call, call.rows(offsets, columns, num_columns));
+}
+
+// The matrix that pools consecutive rows: its columns, then its transpose's offsets and columns.
+template <class B>
+std::tuple<Tensor, Tensor, Tensor> segment_rows(Tensor ptr, int64_t size) {
+  Call<B> call(ptr, Checks::kWithoutWaiting);
+  require_size(size, "size");
+  const Span<const Offset> bounds = call.bounds(ptr, "ptr", size);
+  const auto members = call.template empty<Id>({size}), owners = call.template empty<Id>({size});
+  const auto offsets = call.template empty<Offset>({size + 1});
+  Id *member = members.data, *owner = owners.data;
+  Offset* offset = offsets.data;
+  if (size == 0)
+    return {members.tensor, call.template filled<Offset>({1}, 0).tensor, owners.tensor};
+  call.for_each_in_segments(
+      bounds.first, bounds.size() - 1, size,
+      [=] RELCORE_HD(int64_t segment, Offset i) {
+        member[i] = static_cast<Id>(i), owner[i] = static_cast<Id>(segment), offset[i + 1] = i + 1;
+        if (i == 0) offset[0] = 0;
+      },
+      call.kTrivial);
+  return {members.tensor, offsets.tensor, owners.tensor};
+}
+
+enum class SizeScale : int { kSize, kMean, kSymmetric };
+
+template <class T, class B>
+Tensor size_scale_as(const Tensors& offsets, SizeScale kind) {
+  Call<B> call(offsets[0], Checks::kWithoutWaiting);
+  const int64_t rows = offsets[0].numel() - 1, count = std::ssize(offsets);
+  require(rows >= 0, "offsets must hold at least one number");
+  std::array<const Offset*, 8> starts{};
+  for (int k = 0; k < count; ++k)
+    starts[k] = call.template input<Offset>(offsets[k], "offsets", {rows + 1});
+  const auto scales = call.template empty<T>({rows});
+  T* out = scales.data;
+  call.for_each(
+      rows,
+      [=] RELCORE_HD(int64_t row) {
+        uint64_t total = 0;
+        for (int k = 0; k < count; ++k) total += uint64_t(starts[k][row + 1]) - starts[k][row];
+        const T size = static_cast<T>(total);
+        out[row] = kind == SizeScale::kSize   ? size
+                   : kind == SizeScale::kMean ? 1 / larger<T>(size, 1)
+                                              : 1 / std::sqrt(size + 1);
+      },
+      call.kTrivial);
+  return scales.tensor;
+}
+
+// Of each row's size n over all the offsets: n, 1 / max(n, 1), or 1 / √(n + 1).
+template <class B>
+Tensor size_scale(Tensors offsets, int64_t kind, bool is_double) {
+  require(!offsets.empty() && offsets.size() <= 8, "offsets must hold 1 to 8 tensors");
+  require(kind >= 0 && kind <= static_cast<int>(SizeScale::kSymmetric), "unknown kind ", kind);
+  return is_double ? size_scale_as<double, B>(offsets, static_cast<SizeScale>(kind))
+                   : size_scale_as<float, B>(offsets, static_cast<SizeScale>(kind));
 }
 
 template <class B>

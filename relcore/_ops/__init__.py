@@ -5,7 +5,7 @@ from relcore._ops.calls import admit, ops
 from relcore._ops.linear import Summand, linear_sum, linear_sums, sum_type
 from relcore._ops.native import build_info
 from relcore._ops.progress import progress
-from relcore._ops.rows import Rows, Term, offsets_of, sum_terms
+from relcore._ops.rows import Rows, Term, offsets_of, size_scale, sum_terms
 
 __all__ = [
     "Rows",
@@ -18,6 +18,7 @@ __all__ = [
     "offsets_of",
     "ops",
     "progress",
+    "size_scale",
     "sum_terms",
     "sum_type",
 ]

@@ -116,6 +116,10 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "group": lambda keys, n: _new(keys, (I64, n + 1), (I32, keys.shape[0])),
     "transpose": lambda offsets, columns, n: _new(offsets, (I64, n + 1), (I32, columns.shape[0])),
     "list_tuples": lambda offsets, *_: _new(offsets, (I64, 3, _unknown())),
+    "segment_rows": lambda ptr, n: _new(ptr, (I32, n), (I64, n + 1), (I32, n)),
+    "size_scale": lambda offsets, _, is_double: _new(
+        offsets[0], (F64 if is_double else F32, offsets[0].shape[0] - 1)
+    ),
     "list_entries": lambda offsets, columns: _new(offsets, (I64, 2, columns.shape[0])),
     "list_pairs": lambda offsets, *_: _new(offsets, (I64, offsets.shape[0]), (I32, _unknown())),
     "tuple_checksum": lambda index, tags: _new(tags, (I64, 1)),

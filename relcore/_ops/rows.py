@@ -34,6 +34,13 @@ class Rows(NamedTuple):
         return Rows(*ops.transpose(self.offsets, self.columns, num_columns))
 
 
+def size_scale(offsets: Sequence[Tensor], kind: str, dtype: torch.dtype) -> Tensor:
+    """Of a row's size n in all offsets: "size" n, "mean" 1 / n, or "symmetric" 1 / √(n + 1)."""
+    listed = [*offsets[:7], torch.stack([*offsets[7:]]).sum(0)] if len(offsets) > 8 else offsets
+    code = ("size", "mean", "symmetric").index(kind)
+    return ops.size_scale(listed, code, dtype == torch.float64).to(dtype)
+
+
 def offsets_of(sizes: Tensor) -> Tensor:
     return torch.constant_pad_nd(sizes.cumsum(0), (1, 0))
 

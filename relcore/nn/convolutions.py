@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from relcore._ops import size_scale
 from relcore.functional import aggregate
 from relcore.nn.dense import Linear
 from relcore.nn.layer import Layer, no_tuples
@@ -29,12 +30,15 @@ def neighbour_sum(x: Tensor, s: Structure) -> Tensor:
 
 def _inverse_root_degrees(s: Structure, dtype: torch.dtype) -> Tensor:
     relations, wide = _with_senders(s), torch.promote_types(dtype, torch.float32)
+    is_weighted = any(relation.is_weighted for relation in relations)
 
     def compute() -> Tensor:
+        if not is_weighted:
+            return size_scale([each.received() for each in relations], "symmetric", dtype)[:, None]
         degrees = torch.stack([relation.strength(wide, absolute=True) for relation in relations])
         return (degrees.sum(0) + 1).rsqrt()[:, None].to(dtype)
 
-    if torch.compiler.is_compiling() or any(relation.is_weighted for relation in relations):
+    if torch.compiler.is_compiling() or is_weighted:
         return compute()  # weights may change
     return s.cached(("gcn", dtype, *relations), compute)
 

@@ -3,16 +3,15 @@
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Rows, Summand, Term, linear_sum, ops, sum_type
+from relcore._ops import Rows, Summand, Term, linear_sum, ops, size_scale, sum_type
 from relcore.errors import check_choice
 from relcore.structure import Structure
 
 READOUTS = ("mean", "sum", "node", "root", "edge")
 
 
-def _pooled(x: Tensor, members: Rows, owner: Tensor, is_mean: bool) -> Tensor:
-    back = Rows(torch.arange(x.shape[0] + 1, device=x.device), owner)
-    scale = members.sizes().clamp(min=1).to(sum_type(x)).reciprocal() if is_mean else None
+def _pooled(x: Tensor, members: Rows, back: Rows, is_mean: bool) -> Tensor:
+    scale = size_scale([members.offsets], "mean", sum_type(x)) if is_mean else None
     return linear_sum([Summand(Term(members, back, row_scale=scale), x)])
 
 
@@ -49,8 +48,8 @@ def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
         return x.index_select(
             0, torch.where((root >= 0) & (root < s.vertex_ptr.diff()), s.ptr[:-1] + root, -1)
         )
-    members = Rows(s.ptr, torch.arange(x.shape[0], dtype=torch.int32, device=x.device))
-    return _pooled(x, members, s.batch.int(), kind == "mean")
+    members, *back = ops.segment_rows(s.ptr, x.shape[0])
+    return _pooled(x, Rows(s.ptr, members), Rows(*back), kind == "mean")
 
 
 class Head(nn.Module):
@@ -108,8 +107,10 @@ class DimensionHead(nn.Module):
 
     def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
         dims, graphs = len(self.by_dimension), s.ptr.shape[0] - 1
-        owner = (s.dim.clamp(max=dims - 1) * graphs + s.batch).int()
-        pooled = _pooled(x, Rows(*ops.group(owner, dims * graphs)), owner, self.kind == "mean")
+        _, offsets, graph = ops.segment_rows(s.ptr, x.shape[0])
+        owner = graph.add(s.dim.clamp(max=dims - 1).int(), alpha=graphs)
+        members = Rows(*ops.group(owner, dims * graphs))
+        pooled = _pooled(x, members, Rows(offsets, owner), self.kind == "mean")
         mapped = [
             linear(each).relu()
             for linear, each in zip(self.by_dimension, pooled.unflatten(0, (dims, graphs)))

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, Term, ops, sum_terms
+from relcore._ops import Rows, Term, ops, size_scale, sum_terms
 from relcore.errors import as_indices, as_tensor, check_integer, check_range, check_within_graphs
 from relcore.relations.caching import Caching
 
@@ -249,16 +249,23 @@ class Relation(Caching):
 
     def counts(self, dtype: torch.dtype = torch.int64) -> Tensor:
         """How many tuples each entity receives."""
-        if dtype != torch.int64:
-            return self.cached(("counts", dtype), lambda: self.counts().to(dtype))
-        return self.cached("counts", self._count)
+        if dtype.is_floating_point:
+            return self.cached(
+                ("counts", dtype), lambda: size_scale([self.received()], "size", dtype)
+            )
+        return self.cached("counts", lambda: self.received().diff()).to(dtype)
 
-    def _count(self) -> Tensor:
-        return (self._rows[0] if self._rows else self.grouping(0)).sizes()
+    def received(self) -> Tensor:
+        """The offsets that the tuples would have in order of receiver."""
+        return (self._rows[0] if self._rows else self.grouping(0)).offsets
 
     def appearances(self, position: int) -> Tensor | None:
         """0 for the entities that never stand at position 1 or 2, where that is quick to tell."""
-        return self._backs[position - 1].sizes().float() if self._backs else None
+        return (
+            size_scale([self._backs[position - 1].offsets], "size", torch.float32)
+            if self._backs
+            else None
+        )
 
     def strength(self, dtype: torch.dtype, absolute: bool = False) -> Tensor:
         """The total of the weights that each entity receives, or of their magnitudes."""
@@ -282,7 +289,7 @@ class Relation(Caching):
         return self.cached(("term", position, dtype), lambda: self._pattern(position, dtype))
 
     def inverse_counts(self, dtype: torch.dtype) -> Tensor:
-        return self.cached(("inverse", dtype), lambda: self.counts(dtype).clamp(min=1).reciprocal())
+        return self.cached(("inverse", dtype), lambda: size_scale([self.received()], "mean", dtype))
 
     def mean_term(self, position: int, dtype: torch.dtype) -> Term:
         return self.term(position, dtype).scaled(self.inverse_counts(dtype))

@@ -203,10 +203,12 @@ class Product(Relation):
     def plain_rows(self) -> tuple[Rows, Rows | None] | None:
         return self._incidence if self.without_self else None
 
-    def _count(self) -> Tensor:
+    def received(self) -> Tensor:
         if self._pairs is not None:
-            return self._pairs.sizes()
-        return offsets_of(self._tuples_of_slots())[self.left.rows(1).offsets].diff()
+            return self._pairs.offsets
+        return self.cached(
+            "received", lambda: offsets_of(self._tuples_of_slots())[self.left.rows(1).offsets]
+        )
 
     def appearances(self, position: int) -> Tensor | None:
         if not self.without_self:

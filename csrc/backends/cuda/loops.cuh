@@ -53,6 +53,7 @@ __global__ void __launch_bounds__(kTeamSize, 1)
 template <class T, class Merge>
 __device__ __forceinline__ T merged(T* shared, T own, int across, const Merge merge) {
   const int rank = threadIdx.x;
+#pragma unroll 1
   for (int half = kBlockSize / 2; half >= across; half /= 2) {
     if (rank >= half && rank < 2 * half) shared[rank] = own;
     __syncthreads();
@@ -83,6 +84,7 @@ __device__ __forceinline__ void reduce_block(const Kernel& kernel, int64_t block
   const int own_channel = (threadIdx.x & (across - 1)) * L::kSize, channels = across * L::kSize;
   const int64_t first = block * down, row = first + y;
   const bool is_hub = row < rows && kernel.length(row) > kHubSlots;
+#pragma unroll 1
   for (int64_t channel = own_channel; row < rows && !is_hub && channel < width; channel += channels)
     kernel.finish(row, channel, kernel.template partial<L>(row, 0, 1, channel));
   if (!__syncthreads_or(is_hub)) return;

@@ -53,15 +53,21 @@ struct LinearSum : Summing<T> {
 
   RELCORE_INLINE int64_t length(int64_t row) const {
     int64_t slots = 0;
+    RELCORE_ROLLED
     for (int k = 0; k < size(); ++k) slots += terms[k].rows.size(row);
     return slots;
   }
 
   template <class L>
   RELCORE_INLINE L partial(int64_t row, int first, int step, int64_t channel) const {
-    L sum = terms[0].template sum<L>(row, first, step, channel);
-    for (int k = 1; k < size(); ++k) sum += terms[k].template sum<L>(row, first, step, channel);
-    return sum;
+    if constexpr (kCapacity == 1)
+      return terms[0].template sum<L>(row, first, step, channel);
+    else {
+      L sum = L::all(0);
+      RELCORE_ROLLED
+      for (int k = 0; k < count; ++k) sum += terms[k].template sum<L>(row, first, step, channel);
+      return sum;
+    }
   }
 };
 

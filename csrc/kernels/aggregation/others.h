@@ -62,6 +62,7 @@ struct Others {
   RELCORE_INLINE Total<L> partial(int64_t group, int first, int step, int64_t channel) const {
     Total<L> total{L::all(0), L::all(0)};
     if (members.size(group) <= kDirect) return total;
+    RELCORE_ROLLED
     for (Offset slot = members.begin(group) + first, end = members.end(group); slot < end;
          slot += step) {
       total.add(value.template at<L>(members.column(slot), group, channel));

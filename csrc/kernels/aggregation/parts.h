@@ -19,6 +19,7 @@ struct PartSum : Summing<float> {
 
   RELCORE_INLINE int64_t length(int64_t row) const {
     int64_t slots = 0;
+    RELCORE_ROLLED
     for (int k = 0; k < num_terms; ++k) slots += terms[k].rows.size(row);
     return slots;
   }
@@ -26,7 +27,9 @@ struct PartSum : Summing<float> {
   template <class L>
   RELCORE_INLINE L partial(int64_t row, int first, int step, int64_t channel) const {
     L sum = L::all(0);
+    RELCORE_ROLLED
     for (int k = 0; k < num_terms; ++k) sum += terms[k].sum<L>(row, first, step, channel);
+    RELCORE_ROLLED
     for (int k = 0; k < num_own && first == 0; ++k)
       sum += own[k].at<L>(row, 0, channel) * dense::or_one(factors[k]);
     return sum;

@@ -17,6 +17,7 @@ namespace relcore {
 template <class L, class Term>
 RELCORE_INLINE L sum_slots(const Rows& rows, int64_t row, int first, int step, const Term term) {
   L sum = L::all(0);
+  RELCORE_ROLLED
   for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end; slot += step)
     sum += term(rows.column(slot), slot);
   return sum;
@@ -28,6 +29,7 @@ RELCORE_INLINE L sum_loads(const Rows& rows, int64_t row, int first, int step, c
 #ifdef __CUDA_ARCH__
   constexpr int kAtOnce = 4;
   L sum = L::all(0);
+  RELCORE_ROLLED
   for (Offset slot = rows.begin(row) + first, end = rows.end(row); slot < end;
        slot += kAtOnce * step) {
     const int left = static_cast<int>(smaller<Offset>(end - slot, kAtOnce * step));

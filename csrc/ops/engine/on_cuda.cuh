@@ -55,6 +55,7 @@ struct InnerProductJob {
   RELCORE_DEVICE void run(int unit, gpu::TileMemory& memory) const {
     dense::Sums sums;
     const int64_t step = shares.parts * gpu::kBlockSize;
+#pragma unroll 2
     for (int64_t i = int64_t{unit} * gpu::kBlockSize + threadIdx.x; i < size; i += step)
       sums.of[0] += a[i] * b.load<gpu::One>(0, i).part[0];
     sums = gpu::merged(memory.sums, sums, 1, [](auto x, auto y) { return x + y; });

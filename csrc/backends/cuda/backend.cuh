@@ -19,6 +19,7 @@
 namespace relcore {
 
 inline void check_cuda(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();  // or CUB would report it again in a later call
   require<std::runtime_error>(status == cudaSuccess, "CUDA error: ", cudaGetErrorString(status));
 }
 

@@ -13,7 +13,7 @@ from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
 from relcore.structure.table import CELL, FIELDS, Table
 
 T = TypeVar("T", bound=Table)
-_DATA = -1  # the target of an array whose values number nothing
+DATA = -1  # the target of an array whose values number nothing
 
 
 def selection_of(which: Any, count: int) -> Tensor:
@@ -32,20 +32,20 @@ def selection_of(which: Any, count: int) -> Tensor:
     return torch.where((chosen < 0) & (chosen >= -count), chosen + count, chosen)
 
 
-def _contents(s: Table) -> list[Any]:
+def contents_of(s: Table) -> list[Any]:
     found = [*map(s.__dict__.get, FIELDS), *s.relations.values()]
     for table in s.data_tables.values():
         found += [*table.values(), table]
     return found
 
 
-class _Plan:
+class Plan:
     """The arguments of slice_graphs, noted in one visit. An array met twice is cut once."""
 
     keeps_graphs = False
 
     def __init__(self, s: Table) -> None:
-        self.contents = _contents(s)
+        self.contents = contents_of(s)
         self.arrays: list[Tensor] = []
         self.spans: list[int] = []
         self.targets: list[int] = []
@@ -78,7 +78,7 @@ class _Plan:
         if self.visits[-1] == len(self.arrays):
             self.arrays.append(array)
             self.spans.append(span)
-            self.targets.append(_DATA if values is None else self._space(values))
+            self.targets.append(DATA if values is None else self._space(values))
         return array
 
     def rows(self, rows: Rows, values: str | None = CELL) -> Rows:
@@ -101,7 +101,7 @@ class _Plan:
         return self._add(value, rows, values) if isinstance(value, Tensor) else value
 
 
-class _Cut:
+class Cut:
     """Hands out the cut arrays, in the order in which the plan met them."""
 
     keeps_graphs = False
@@ -124,10 +124,10 @@ class _Cut:
 
 
 def take_graphs(s: T, selection: Tensor) -> T:
-    plan, contents = s.cached("slicing", lambda: _Plan(s)), _contents(s)
+    plan, contents = s.cached("slicing", lambda: Plan(s)), contents_of(s)
     if len(contents) != len(plan.contents) or not all(map(is_, contents, plan.contents)):
         del s._cache["slicing"]
-        plan = s.cached("slicing", lambda: _Plan(s))
+        plan = s.cached("slicing", lambda: Plan(s))
     arrays, tracked = plan.arrays, []
     if torch.is_grad_enabled() and (
         tracked := [i for i, a in enumerate(arrays) if a.requires_grad]
@@ -138,7 +138,7 @@ def take_graphs(s: T, selection: Tensor) -> T:
         cut[i] = plan.arrays[i][cut[i]]
     totals = cut[-1].select(1, -1).tolist()
     return s.mapped(
-        _Cut(map(cut.__getitem__, plan.visits), selection),
+        Cut(map(cut.__getitem__, plan.visits), selection),
         num_entities=totals[0],
         num_vertices=totals[1],
         space_bounds={space: cut[-1].select(0, row) for space, row in plan.kept.items()},

@@ -2,6 +2,7 @@
 
 from relcore import nn
 from relcore._ops import build_info
+from relcore.capturing import CapturedSteps
 from relcore.curvature import curvature, spectral_gap, weighted_curvature
 from relcore.errors import SizeLimitError
 from relcore.functional import aggregate, attention, scatter, softmax
@@ -21,6 +22,7 @@ from relcore.sampling import Loader
 from relcore.structure import Structure, load, pack
 
 __all__ = [
+    "CapturedSteps",
     "Loader",
     "Product",
     "Relation",

@@ -20,12 +20,12 @@ class Batch(NamedTuple):
     counts: Tensor | None = None  # True on the targets that count, when not all do
 
 
-class _Batches:
+class Batches:
     def __init__(self, loader: Loader) -> None:
-        self._loader = loader
+        self.loader = loader
 
     def __iter__(self) -> Iterator[Batch]:
-        return (Batch(s, s.y, getattr(s, "counts", None)) for s in self._loader)
+        return (Batch(s, s.y, getattr(s, "counts", None)) for s in self.loader)
 
 
 def _check_finite(name: str, values: Tensor | None) -> None:
@@ -78,7 +78,7 @@ class Task:
             self._table(s)["counts"] = counts.to(s.device)
         if len(s) == 1:  # as it is, with all that it has cached
             return [Batch(self.structure, s.y, self._table(s).get("counts"))]
-        return _Batches(Loader(s, self._batch_size, shuffle, indices=examples))
+        return Batches(Loader(s, self._batch_size, shuffle, indices=examples))
 
     def loss(self, out: Tensor, batch: Batch) -> Tensor:
         function = F.l1_loss if self.targets.is_regression else F.cross_entropy

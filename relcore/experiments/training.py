@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from relcore.experiments.task import Batch, Task
+from relcore.capturing import CapturedSteps, can_capture
+from relcore.experiments.task import Batch, Batches, Task
 from relcore.nn import Model
 from relcore.settings import Settings
 
@@ -37,6 +38,25 @@ def evaluate(model: nn.Module, task: Task, batches: Sequence[Batch]) -> tuple[fl
             .tolist()
         )
     return score / count, loss / count
+
+
+def _epoch(
+    model: nn.Module, task: Task, optimizer: torch.optim.Optimizer, batches: Iterable[Batch]
+) -> Callable[[], object]:
+    def plain() -> None:
+        for batch in batches:
+            optimizer.zero_grad()
+            task.loss(model(batch.structure), batch).backward()
+            optimizer.step()
+
+    def loss(out: Tensor, *targets: Tensor) -> Tensor:
+        return task.loss(out, Batch(task.structure, *targets))
+
+    if not can_capture(task.structure.device) or not isinstance(batches, Batches):
+        return plain
+    loader = batches.loader
+    targets = [name for name in ("y", "counts") if hasattr(loader.structure, name)]
+    return CapturedSteps(model, loss, optimizer, loader, targets=targets, warn=False).run
 
 
 class _Patience:
@@ -86,6 +106,7 @@ def _train(
         model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
     )
     batches, held_out = task.batches(training, shuffle=True), list(task.batches(validation))
+    run_epoch = _epoch(model, task, optimizer, batches)
     stop, decay = (
         _Patience(settings.stop_factor, task.targets.is_regression),
         _Patience(1, task.targets.is_regression),
@@ -93,10 +114,7 @@ def _train(
     trial, best, best_state = Trial(seed), (-math.inf, -math.inf), None
     for epoch in range(1, settings.epochs + 1):
         model.train()
-        for batch in batches:
-            optimizer.zero_grad()
-            task.loss(model(batch.structure), batch).backward()
-            optimizer.step()
+        run_epoch()
         score, loss = evaluate(model, task, held_out)
         if not math.isfinite(loss):
             trial.has_diverged = True

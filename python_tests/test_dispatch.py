@@ -24,9 +24,7 @@ def second_step(s, model):
 @emulated
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize("features", ["numbers", "categories"])
-def test_a_cuda_step_neither_waits_nor_copies(name, features, request):
-    if features == "categories" and name in ("kgnn", *relcore.nn.model.ON_HYPEREDGES):
-        request.applymarker(pytest.mark.xfail(reason="the encoder waits", strict=True))
+def test_a_cuda_step_neither_waits_nor_copies(name, features):
     graphs = mixed_graphs("cuda")
     for graph in graphs if features == "categories" else ():
         graph.x = (graph.x > 0).long()

@@ -163,7 +163,7 @@ class Encoder(nn.Module):
             raise ValueError(
                 f"the model expects {len(widths)} columns of categories, got {codes.shape[2]}"
             )
-        total = int(widths.sum())
+        total = self.trained.seen.shape[0] - 1
         admit(4.0 * len(codes) * total, "One-hot categories", "Embed them before the lift")
         chosen = self.trained.to(s.device)(codes, widths)
         share = 1 / codes.shape[1] if s.pooling == "mean" else 1.0
@@ -204,7 +204,10 @@ class Encoder(nn.Module):
         if edges is None:
             return x
         if self.cells == "folded":
-            return x + edges + aggregate(s.relation("down_incidence-1"), edges, "mean")
+            # Picking the 1-cells out of the cofaces would make each batch wait for a device.
+            cofaces, is_edge = s.derived("coboundary"), (s.dim == 1)[:, None].to(edges.dtype)
+            degrees = aggregate(cofaces, is_edge).clamp(min=1)
+            return x + edges + aggregate(cofaces, edges * is_edge) / degrees
         return (
             torch.where((s.dim == 1)[:, None], edges, x) if self.cells == "published" else x + edges
         )

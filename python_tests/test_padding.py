@@ -39,7 +39,8 @@ def test_the_real_graphs_come_first_and_every_batch_has_one_shape(kind, device):
     for selection in selections:
         batch, plain = padded(s, selection, among=among), s[selection]
         assert len(batch) == 5
-        assert contents(batch.shallow_copy(copies=None, padding_rows=None)[:4]) == contents(plain)
+        real = batch.shallow_copy(copies=None, padding_rows=None).cpu()[:4]
+        assert contents(real) == contents(plain)
         assert batch.copies.tolist() == (batch.batch < 4).tolist()
         assert batch.num_entities > plain.num_entities
         seen = []

@@ -69,7 +69,7 @@ def _asks_type(run: Callable[[], Any]) -> bool:
             asking.append(frame.f_globals.get("__name__", "").partition(".")[0])
 
     # A profiler or a debugger may hold one of the two hooks.
-    hook = sys.settrace if sys.getprofile() else sys.setprofile
+    hook: Any = sys.settrace if sys.getprofile() else sys.setprofile
     before = sys.gettrace() if sys.getprofile() else None
     hook(note)
     try:

@@ -1,8 +1,9 @@
 """The CUDA kernels beside torch, PyG and the CPU cores, on generated inputs."""
 
 import copy
+import os
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -36,9 +37,9 @@ def captured_epoch(s: relcore.Structure, like: relcore.nn.Model) -> Callable[[],
     return steps.run
 
 
-def epochs(device: str, names: Sequence[str] = ("gin", "rgcn", "cin++")) -> None:
+def epochs(device: str, count: int) -> None:
     table = Table(
-        "A training epoch on 512 small graphs",
+        f"A training epoch on {count} small graphs",
         "model",
         "eager PyG",
         "relcore",
@@ -46,9 +47,9 @@ def epochs(device: str, names: Sequence[str] = ("gin", "rgcn", "cin++")) -> None
         "captured",
         "ratio",
     )
-    graphs = [generated("geometric", 80, seed, 8) for seed in range(512)]
+    graphs = [generated("geometric", 80, seed, 8) for seed in range(count)]
     s = relcore.lift(graphs, "clique").to(device)
-    for name in names:
+    for name in ("gin", "rgcn", "cin++"):
         epoch, model = training.our_epoch(s, name)
         peer = best_time(training.pyg_epoch(s, name, model), 2)
         captured, ours = best_time(captured_epoch(s, model), 1), best_time(epoch, 1)
@@ -62,7 +63,7 @@ def epochs(device: str, names: Sequence[str] = ("gin", "rgcn", "cin++")) -> None
         )
 
 
-def run(device: str, edges: int) -> None:
+def run(device: str, edges: int, graphs: int) -> None:
     table = Table(
         "Aggregation, forward and backward",
         "graph",
@@ -85,7 +86,7 @@ def run(device: str, edges: int) -> None:
                 ratio(theirs, ours, target),
             )
 
-    epochs(device)
+    epochs(device, graphs)
 
     table = Table(f"{edges:,} edges", "graph", "work", device, "CPU cores", "ratio")
     for family in ("mesh", "heavy tail"):
@@ -107,4 +108,5 @@ def run(device: str, edges: int) -> None:
 
 def main(options: Namespace) -> None:
     print(torch.cuda.get_device_name())
-    run("cuda", 10_000_000)
+    is_rehearsal = "RELCORE_EMULATOR" in os.environ
+    run("cuda", *((2_000, 2) if is_rehearsal else (10_000_000, 512)))

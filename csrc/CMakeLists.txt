@@ -50,7 +50,8 @@ if(NOT cuda_left_out)
 endif()
 
 add_library(interface OBJECT library.cpp module.cpp)
-target_link_libraries(interface PUBLIC Python::Module common)
+# Only this much knows Python, so a build for another version compiles little again.
+target_link_libraries(interface PUBLIC common PRIVATE Python::Module)
 target_compile_options(interface PRIVATE -O1)  # nothing here is hot
 set_source_files_properties(module.cpp PROPERTIES COMPILE_DEFINITIONS
   "RELCORE_CUDA_ARCHITECTURES=\"${cuda_architectures}\"")
@@ -81,11 +82,12 @@ foreach(variant IN LISTS variants)
   if(NOT variant MATCHES "^(avx512|avx2|baseline)$")
     message(FATAL_ERROR "RELCORE_CPU_VARIANTS takes NATIVE, ALL, avx512, avx2 or baseline, not '${variant}'")
   endif()
-  python_add_library(${variant} MODULE WITH_SOABI ${portable_entries} ${host_entries})
+  add_library(${variant} MODULE ${portable_entries} ${host_entries})
   target_link_libraries(${variant} PRIVATE interface)
   target_compile_options(${variant} PRIVATE ${flags_${variant}})
   target_precompile_headers(${variant} PRIVATE backends/select.h ops/call.h)
-  set_target_properties(${variant} PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${variant})
+  set_target_properties(${variant} PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${variant}
+                        PREFIX "" SUFFIX ".${Python_SOABI}${CMAKE_SHARED_MODULE_SUFFIX}")
   # A package of its own, so that the source folder relcore/ cannot shadow the binaries.
   install(TARGETS ${variant} LIBRARY DESTINATION relcore_native/${variant})
 endforeach()

@@ -1,4 +1,4 @@
-# Finds torch and pybind11. Sets TORCH_ROOT, and `headers` to a folder with what both provide.
+# Finds torch and pybind11. Sets TORCH_ROOT, `torch_include`, and `headers` to a folder with what both provide.
 
 function(ask_python variable code)
   execute_process(COMMAND "${Python_EXECUTABLE}" -B -c "${code}"
@@ -15,6 +15,10 @@ endif()
 if(NOT TORCH_ROOT)
   message(FATAL_ERROR "relcore needs torch 2.11 or later to build: pip install torch")
 endif()
+set(torch_include "${TORCH_ROOT}/include")
+if(NOT EXISTS "${torch_include}/torch")  # conda keeps the headers with its other packages'
+  ask_python(torch_include "import sys; print(sys.base_prefix + '/include')")
+endif()
 ask_python(pybind11_include "import pybind11; print(pybind11.get_include())")
 
 # pip unpacks these packages in a new place for each build. Their headers are mirrored in the build
@@ -28,5 +32,5 @@ function(mirror_headers root)
     endforeach()
   endforeach()
 endfunction()
-mirror_headers("${TORCH_ROOT}/include" torch/csrc/stable torch/csrc/inductor/aoti_torch torch/headeronly)
+mirror_headers("${torch_include}" torch/csrc/stable torch/csrc/inductor/aoti_torch torch/headeronly)
 mirror_headers("${pybind11_include}" pybind11)

@@ -20,7 +20,7 @@ link_directories("${TORCH_ROOT}/lib")
 file(GLOB card_sources CONFIGURE_DEPENDS card/*.cpp)
 add_library(emulated_card SHARED ${card_sources})
 target_include_directories(emulated_card PUBLIC .)
-target_include_directories(emulated_card SYSTEM PRIVATE "${TORCH_ROOT}/include")
+target_include_directories(emulated_card SYSTEM PRIVATE "${torch_include}")
 target_compile_options(emulated_card PRIVATE -O1)
 target_link_libraries(emulated_card PUBLIC torch_cpu c10)
 

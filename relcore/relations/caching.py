@@ -1,17 +1,15 @@
 """Derived tensors that are worth keeping beside the object that they describe."""
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-
-T = TypeVar("T")
 
 
 class Caching:
     _cache: dict[Hashable, Any]
 
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         if torch.compiler.is_compiling():
             return compute()  # a traced function must not depend on what ran before it
         if key not in self._cache:

@@ -5,7 +5,7 @@ package's own tensors whose names end in "_index".
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +16,6 @@ from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX
 from relcore.relations import Product, Relation, symmetric_relation
 from relcore.structure.table import CELL, FIELDS, TABLES, TRAITS, Table, space_of
 
-T = TypeVar("T", bound=Table)
 _SIZES = {CELL: "graph_entities", VERTEX: "graph_vertices", EDGE: "graph_edges"}
 NAMES_IN_VERSION_1 = {"x": "cell/x", "cell_attr": "cell/edge_attr"}
 
@@ -81,7 +80,7 @@ def flatten(s: Table) -> Flat:
     return Flat(description | {"shared": s.shared_data}, arrays)
 
 
-def unflatten(kind: type[T], flat: Flat) -> T:
+def unflatten[T: Table](kind: type[T], flat: Flat) -> T:
     """Checks everything, since the arrays may come from a file."""
     description = flat.description
     arrays = {NAMES_IN_VERSION_1.get(key, key): value for key, value in flat.arrays.items()}

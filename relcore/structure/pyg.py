@@ -5,7 +5,7 @@ Each entity is a node. The names follow PyG's rules for batching, so no subclass
 
 import json
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -19,7 +19,6 @@ from relcore.structure.flat import Flat, flatten, is_sizes, joined_description, 
 from relcore.structure.table import CELL, Table
 from relcore.structure.values import decoded, encoded
 
-T = TypeVar("T", bound=Table)
 DESCRIPTION = "relcore"
 IGNORED_CLASS = -100  # cross_entropy's ignore_index
 # Several in one, since PyG's loader spends as long on each tensor as on x, and longer on an index.
@@ -167,7 +166,7 @@ def _entries(data: Any, name: str) -> list[Any]:
     return [graph[name] for graph in data.to_data_list()]
 
 
-def from_data(kind: type[T], data: Any) -> T:
+def from_data[T: Table](kind: type[T], data: Any) -> T:
     store = data._store._mapping
     description = _description(store)
     *columns, checksums = store[_SIZES].unbind(1) if "sizes" in description else [None]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from operator import is_
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from relcore.errors import as_indices, as_tensor
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
 from relcore.structure.table import CELL, FIELDS, Table
 
-T = TypeVar("T", bound=Table)
 DATA = -1  # the target of an array whose values number nothing
 
 
@@ -123,7 +122,7 @@ class Cut:
         return [value[g] for g in self._selection.tolist()]
 
 
-def take_graphs(s: T, selection: Tensor) -> T:
+def take_graphs[T: Table](s: T, selection: Tensor) -> T:
     plan, contents = s.cached("slicing", lambda: Plan(s)), contents_of(s)
     if len(contents) != len(plan.contents) or not all(map(is_, contents, plan.contents)):
         del s._cache["slicing"]

@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,7 +14,6 @@ from relcore.atomic import replacing
 from relcore.structure.flat import Flat
 from relcore.structure.values import decoded, encoded, plain_label, restored_label
 
-T = TypeVar("T")
 FORMAT_VERSION = 2
 _LISTS = "json/"  # a list is a tensor of UTF-8 bytes, since a header has a size limit
 _LABELS = "labels.json"
@@ -77,7 +76,7 @@ def _flat(header: dict[str, Any], tensors: dict[str, Tensor]) -> Flat:
     return Flat(header | {"shared": shared}, arrays)
 
 
-def load(path: str | os.PathLike[str], build: Callable[[Flat], T]) -> T:
+def load[T](path: str | os.PathLike[str], build: Callable[[Flat], T]) -> T:
     from safetensors import SafetensorError, safe_open
 
     Path(path).open("rb").close()  # for the usual errors, with the path in them

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -27,11 +27,10 @@ from relcore.lifting import structure_of
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN
 from relcore.structure import Structure
 
-T = TypeVar("T")
 _Job = tuple[Cell, int]  # and its seed
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Any]) -> Iterable[list[T]]:
+def _grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> Iterable[list[T]]:
     groups: dict[str, list[T]] = {}
     for item in items:
         groups.setdefault(repr(key(item)), []).append(item)
@@ -74,7 +73,7 @@ class _Runner:
             self._bar.write(f"failed: {self.result.describe(jobs[0][0])}: {message}", sys.stderr)
         self._bar.update(len(jobs))
 
-    def _attempt(self, jobs: list[_Job], stage: Callable[..., T], *arguments: Any) -> T | None:
+    def _attempt[T](self, jobs: list[_Job], stage: Callable[..., T], *arguments: Any) -> T | None:
         try:
             return stage(*arguments)
         except Exception as error:

@@ -5,6 +5,7 @@ It must load before torch does. RELCORE_EMULATOR names the folder that the emula
 
 import ctypes
 import os
+import sys
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
@@ -13,6 +14,9 @@ from typing import NamedTuple
 from unittest import mock
 
 FOLDER = Path(os.environ["RELCORE_EMULATOR"])
+# The card loads first, and must not bring the system's older C++ library to conda's torch.
+if (_own := Path(sys.prefix, "lib", "libstdc++.so.6")).exists():
+    ctypes.CDLL(str(_own))
 card = ctypes.CDLL(str(FOLDER / "libemulated_card.so"))
 
 import torch  # noqa: E402

@@ -27,6 +27,7 @@ if(NOT cuda_left_out)
   # host-device lambdas that several would share.
   list(TRANSFORM portable_entries REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE includes)
   list(JOIN includes "" includes)
+  string(APPEND includes "#include \"backends/cuda/exports.cuh\"\n")
   file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}" @ONLY)
   add_library(cuda_kernels OBJECT "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
   target_link_libraries(cuda_kernels PUBLIC common ${CMAKE_DL_LIBS})

@@ -24,6 +24,17 @@ void poll(int64_t done, int64_t total) {
   }
 }
 
+class MemoryError : public py::builtin_exception {
+ public:
+  using builtin_exception::builtin_exception;
+  void set_error() const override { PyErr_SetString(PyExc_MemoryError, what()); }
+};
+
+void throw_for_python(relcore::PythonError kind, const char* text) {
+  if (kind == relcore::PythonError::kMemory) throw MemoryError(text);
+  throw py::value_error(text);
+}
+
 std::mutex& cache_mutex() { return relcore::cpu::BlockCache::instance().mutex(); }
 
 }  // namespace
@@ -34,6 +45,8 @@ PYBIND11_MODULE(_native, m) {
                    cache_mutex().unlock();
                    relcore::cpu::is_forked_child = true;
                  });
+  relcore::thrower = throw_for_python;
+  m.attr("thrower") = reinterpret_cast<uintptr_t>(relcore::thrower);
   m.attr("compiler") = __VERSION__;
   m.attr("cuda_architectures") = RELCORE_CUDA_ARCHITECTURES;
   m.def("set_poll", [](py::object callback) {

@@ -11,5 +11,7 @@
 #define RELCORE_IMPLEMENT(m) STABLE_TORCH_LIBRARY_IMPL(relcore, CPU, m)
 #endif
 
-#define RELCORE_OP(m, name) m.impl(#name, TORCH_BOX(&relcore::name<RELCORE_BACKEND>))
-#define RELCORE_UNTEMPLATED_OP(m, name) m.impl(#name, TORCH_BOX(&relcore::name))
+#define RELCORE_BOXED(op) \
+  relcore::with_python_errors<&TORCH_BOX(op), StableIValue*, uint64_t, uint64_t>
+#define RELCORE_OP(m, name) m.impl(#name, RELCORE_BOXED(&relcore::name<RELCORE_BACKEND>))
+#define RELCORE_UNTEMPLATED_OP(m, name) m.impl(#name, RELCORE_BOXED(&relcore::name))

@@ -18,6 +18,25 @@ class SizeLimit : public std::bad_alloc {
   std::string text_;
 };
 
+// From 2.15 on, torch turns these into RuntimeError. So the Python module installs a function that
+// throws one that gets through.
+enum class PythonError : int { kValue, kMemory };
+using Thrower = void (*)(PythonError, const char* text);
+inline Thrower thrower = nullptr;
+
+template <auto kOp, class... Arguments>
+void with_python_errors(Arguments... arguments) {
+  try {
+    kOp(arguments...);
+  } catch (const std::invalid_argument& error) {
+    if (thrower) thrower(PythonError::kValue, error.what());
+    throw;
+  } catch (const std::bad_alloc& error) {
+    if (thrower) thrower(PythonError::kMemory, error.what());
+    throw;
+  }
+}
+
 template <class Part>
 std::string to_text(const Part& part) {
   if constexpr (std::is_integral_v<Part>) {

@@ -68,12 +68,13 @@ def _reduce(tensor, protocol, original=torch.Tensor.__reduce_ex__):
 
 
 def _import_relcore_with_emulated_kernels():
-    def load_emulated(_, load=torch.ops.load_library):
-        load(str(FOLDER / "libemulated_kernels.so"))
+    def load_emulated(path, *rest, load=ctypes.CDLL, **options):
+        is_ours = str(path).endswith("librelcore_cuda.so")
+        return load(str(FOLDER / "libemulated_kernels.so") if is_ours else path, *rest, **options)
 
     with (
         mock.patch.object(torch.version, "cuda", "13.0"),
-        mock.patch.object(torch.ops, "load_library", load_emulated),
+        mock.patch.object(ctypes, "CDLL", load_emulated),
     ):
         import relcore  # noqa: F401
 

@@ -1,5 +1,6 @@
 """Loads the compiled kernels that suit this processor, and the CUDA ones where they can run."""
 
+import ctypes
 import importlib
 import os
 from pathlib import Path
@@ -25,7 +26,8 @@ variant, module = _load()
 _folder = Path(str(module.__file__)).parents[1]
 has_cuda = torch.version.cuda is not None and bool(module.cuda_architectures)
 if has_cuda:
-    torch.ops.load_library(str(_folder / "librelcore_cuda.so"))
+    _cuda = ctypes.CDLL(str(_folder / "librelcore_cuda.so"))  # loading it registers its kernels
+    _cuda.relcore_set_thrower(ctypes.c_void_p(module.thrower))
 
 
 def why_cuda_was_left_out() -> str | None:

@@ -146,7 +146,7 @@ class Runner : public Call<Cuda> {
     for (size_t k = 0; k < gradients.size(); ++k) {
       const dense::Input& input = stage.inputs[k];
       const dense::InputGradient& out = gradients[k];
-      if (out.rows || out.factor.data) {
+      if (out.rows || out.norm.data || out.factor.data) {
         add(gpu::PullInput{begin(parts(stage), {out.rows, out.norm.data, out.factor.data}), input,
                            out},
             units(stage, parts(stage), input.raw.width));

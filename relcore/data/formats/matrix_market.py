@@ -35,7 +35,7 @@ def parse(path: Path, text: str, form: TextFormat) -> Found:
     from scipy.io import mmread
     from scipy.sparse import coo_array
 
-    matrix = coo_array(mmread(io.BytesIO(_standard(text).encode())))
+    matrix = coo_array(mmread(io.BytesIO(_standard(text).encode()), spmatrix=False))
     left, right = (range(1, size + 1) for size in matrix.shape)
     if len(left) != len(right):
         return Found(bipartite(left, right, *matrix.nonzero()), "Matrix Market, bipartite")

@@ -12,7 +12,7 @@ BARS = [
     ("Clique lift, IMDB-BINARY: pure Python", r"IMDB-BINARY \| clique", 0),
     ("FoSR, IMDB-BINARY: its n × n form", r"IMDB-BINARY \| \d[^×]*× \| 0", 0),
     ("Ring lift, NCI1: pure Python", r"NCI1 \| ring", 0),
-    ("CIN++ epoch, IMDB-BINARY: PyG", r"cin\+\+", 4),
+    ("CIN++ epoch, IMDB-BINARY: PyG", r"cin\+\+", 5),
     ("Clique lift, PROTEINS: GUDHI", r"PROTEINS \| \d[^×]*× [^×]*×", 0),
     ("Lower sum, IMDB-BINARY: torch CSR", r"IMDB-BINARY \| lower.*×", 0),
     ("Ollivier curvature, Facebook: orcut", "Facebook.*ollivier", 1),

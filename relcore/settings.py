@@ -19,6 +19,12 @@ def _setting(stage: str, default: Any, text: str, least: float | None = None) ->
     return field(default=default, metadata={"stage": stage, "help": text, "least": least})
 
 
+def _later(stage: str, default: Any, text: str, least: float | None = None) -> Any:
+    """A setting that trial records once lacked. Its default must do what was done without it."""
+    metadata = {"stage": stage, "help": text, "least": least, "is_later": True}
+    return field(default=default, metadata=metadata)
+
+
 @dataclass(frozen=True)
 class Settings:
     size: int | None = _setting(
@@ -42,10 +48,17 @@ class Settings:
     )
     encoding: str = _setting(DATA, "utf-8-sig", "a text file's encoding")
     targets: str | None = _setting(
-        DATA, None, "a table of vertex,target rows, or a node attribute in the file, to learn"
+        DATA,
+        None,
+        "what to learn: a table of vertex,target rows, a node attribute in the file, or "
+        "columns of a table of molecules: A,B",
     )
     target_columns: tuple[str, ...] | None = _setting(
         DATA, None, "that table's TARGET column, or KEY,TARGET; needed only if unclear"
+    )
+    smiles: str | None = _later(DATA, None, "the column of SMILES in a table of molecules")
+    split_column: str | None = _later(
+        DATA, None, "a column of that table which says train, valid or test"
     )
 
     lift: str = _setting(LIFT, "clique", "none, clique, ring, ksets, khop, hypergraph or mesh")
@@ -57,6 +70,11 @@ class Settings:
         LIFT, None, "the relations to keep or derive, separated by commas; by default the lift's"
     )
     features: str = _setting(LIFT, "mean", "a cell gets the mean or the sum over its vertices")
+    encode: tuple[str, ...] | None = _later(
+        LIFT, None, "encodings of the vertices' positions: rwse, laplacian, or both"
+    )
+    rwse_steps: int = _later(LIFT, 20, "the length of rwse's walks", 1)
+    laplacian_k: int = _later(LIFT, 8, "the Laplacian encoding's eigenvectors", 1)
 
     rewire: str = _setting(
         REWIRE, "none", "none, fosr, sdrf, afr3, afr4, borf, gtr, influence, prune or prune-forman"
@@ -87,20 +105,42 @@ class Settings:
         TRAIN, None, "mean, sum, root or node; by default what the task needs"
     )
     per_dimension: bool | None = _setting(TRAIN, None, "separate weights for each cell dimension")
+    norm: str = _later(TRAIN, "batch", "batch, layer or none")
+    residual: bool = _later(TRAIN, False, "add each layer's input to its output")
+    feed_forward: bool = _later(TRAIN, False, "follow each layer by a block of two linear maps")
     edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
     task: str | None = _setting(
-        TRAIN, None, "classification or regression; by default integer targets are classes"
+        TRAIN, None, "classification, multilabel or regression; by default the targets decide"
+    )
+    metric: str | None = _later(
+        TRAIN, None, "accuracy, auc, ap, mae or rmse; by default what suits the task"
+    )
+    scale_targets: bool = _later(
+        TRAIN, False, "learn numbers in standard deviations of the training targets"
     )
     unlabelled: str | None = _setting(
         TRAIN, None, "the target that marks a missing one, such as -999; 'none' if -1 is a class"
     )
     split: str | None = _setting(
-        TRAIN, None, "random (80/10/10) or given (the data's masks); by default masks if any"
+        TRAIN,
+        None,
+        "random, stratified, scaffold or given (the data's own); by default the data's if any",
+    )
+    validation_share: float = _later(TRAIN, 0.1, "of the examples, in a split that is not given", 0)
+    test_share: float = _later(TRAIN, 0.1, "the same for the test", 0)
+    folds: int | None = _later(
+        TRAIN, None, "cross-validate: each trial tests on the next of so many folds", 2
     )
     epochs: int = _setting(TRAIN, 500, "the most epochs", 1)
     batch_size: int = _setting(TRAIN, 64, "graphs in a batch", 1)
     lr: float = _setting(TRAIN, 1e-3, "Adam's learning rate", 0)
     weight_decay: float = _setting(TRAIN, 0.0, "Adam's weight decay", 0)
+    optimizer: str = _later(TRAIN, "adam", "adam, or adamw for decoupled weight decay")
+    clip: float | None = _later(TRAIN, None, "the largest norm of a step's gradient", 0)
+    schedule: str = _later(
+        TRAIN, "plateau", "the rate falls on a plateau, or along a cosine to 0 at the last epoch"
+    )
+    warmup: int = _later(TRAIN, 0, "epochs over which the rate first rises", 0)
     lr_patience: int = _setting(
         TRAIN, 10, "epochs without a better validation score before the rate falls", 0
     )
@@ -139,7 +179,10 @@ class Settings:
         stages = [DATA, LIFT, REWIRE, TRAIN]
         wanted = stages[: stages.index(stage) + 1]
         values = {
-            f.name: getattr(self, f.name) for f in fields(self) if f.metadata["stage"] in wanted
+            f.name: getattr(self, f.name)
+            for f in fields(self)
+            if f.metadata["stage"] in wanted
+            and not (f.metadata.get("is_later") and getattr(self, f.name) == f.default)
         }
         if self.lift != "khop":  # so that trials recorded before this setting keep their names
             values.pop("hops", None)
@@ -163,7 +206,7 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
     kinds = kinds_of(annotation)
     if hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
-    if name.endswith("columns") and value is not None:
+    if (name.endswith("columns") or name == "encode") and value is not None:
         listed = value.split(",") if isinstance(value, str) else value
         return tuple(
             str(part).strip() for part in (listed if isinstance(listed, list | tuple) else [listed])
@@ -174,6 +217,8 @@ def _typed(name: str, value: Any, annotation: Any) -> Any:
         and all(isinstance(part, str) for part in value)
     ):
         return tuple(value)
+    if name == "targets" and isinstance(value, list | tuple):
+        return ",".join(map(str, value))
     if name == "unlabelled" and type(value) in (int, float):
         return str(value)
     if type(value) is int and float in kinds:

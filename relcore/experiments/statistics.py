@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+from relcore.experiments.metrics import METRICS
+
 
 class Estimate(NamedTuple):
     mean: float
@@ -39,5 +41,5 @@ def paired_difference(
 
 
 def format_score(estimate: Estimate, metric: str, trials: int) -> str:
-    digits = 3 if metric == "mae" else 1
+    digits = METRICS[metric].digits
     return f"{estimate.mean:.{digits}f}" + (f" ± {estimate.sem:.{digits}f}" if trials > 1 else "")

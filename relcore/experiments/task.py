@@ -1,14 +1,15 @@
 """A structure with its targets and its split, as batches that can be trained on and scored."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 from relcore.experiments.splits import Split
 from relcore.experiments.targets import find_targets
+from relcore.nn.outputs import Outputs
 from relcore.sampling import Loader
 from relcore.settings import Settings
 from relcore.structure import Structure
@@ -63,6 +64,23 @@ class Task:
     @property
     def metric(self) -> str:
         return "mae" if self.targets.is_regression else "accuracy"
+
+    @property
+    def outputs(self) -> Outputs:
+        kind = "numbers" if self.targets.is_regression else "classes"
+        return Outputs(kind, classes=self.targets.classes)
+
+    def fitted(self, training: Tensor) -> "Task":
+        """With whatever is fitted on the training examples."""
+        return self
+
+    def evaluate(self, model: nn.Module, batches: Sequence[Batch]) -> tuple[float, float]:
+        """The score and the loss; NaN if an output that counts is not finite."""
+        model.eval()
+        with torch.no_grad():
+            totals = [self.totals(model(batch.structure), batch) for batch in batches]
+        count, score, loss = torch.stack(totals).sum(0).tolist()
+        return score / count, loss / count
 
     def batches(self, examples: Tensor, shuffle: bool = False) -> Iterable[Batch]:
         """Can be iterated many times, in a new order each if it shuffles."""

@@ -2,13 +2,14 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
 
 from relcore.capturing import CapturedSteps, can_capture
+from relcore.experiments.metrics import METRICS
 from relcore.experiments.task import Batch, Batches, Task
 from relcore.nn import Model
 from relcore.settings import Settings
@@ -26,18 +27,6 @@ class Trial:
     cpu_seconds: float = 0.0
     validation_by_epoch: list[float] = field(default_factory=list)
     has_diverged: bool = False  # training stopped there, after the epoch that is scored
-
-
-def evaluate(model: nn.Module, task: Task, batches: Sequence[Batch]) -> tuple[float, float]:
-    """The score and the loss; NaN if an output that counts is not finite."""
-    model.eval()
-    with torch.no_grad():
-        count, score, loss = (
-            torch.stack([task.totals(model(batch.structure), batch) for batch in batches])
-            .sum(0)
-            .tolist()
-        )
-    return score / count, loss / count
 
 
 def _epoch(
@@ -90,6 +79,7 @@ def _train(
 ) -> tuple[Trial, nn.Module]:
     started, cpu_started = time.perf_counter(), time.process_time()
     training, validation, test = task.split.parts(seed)
+    task = task.fitted(training)
     model = Model(
         settings.model,
         task.structure,
@@ -108,20 +98,20 @@ def _train(
     batches, held_out = task.batches(training, shuffle=True), list(task.batches(validation))
     run_epoch = _epoch(model, task, optimizer, batches)
     stop, decay = (
-        _Patience(settings.stop_factor, task.targets.is_regression),
-        _Patience(1, task.targets.is_regression),
+        _Patience(settings.stop_factor, METRICS[task.metric].is_error),
+        _Patience(1, METRICS[task.metric].is_error),
     )
     trial, best, best_state = Trial(seed), (-math.inf, -math.inf), None
     for epoch in range(1, settings.epochs + 1):
         model.train()
         run_epoch()
-        score, loss = evaluate(model, task, held_out)
+        score, loss = task.evaluate(model, held_out)
         if not math.isfinite(loss):
             trial.has_diverged = True
             break
         trial.validation_by_epoch.append(score)
         # Small validation sets tie often, and the lower loss settles it.
-        if (rank := (-score if task.targets.is_regression else score, -loss)) > best:
+        if (rank := (-score if METRICS[task.metric].is_error else score, -loss)) > best:
             best, trial.validation, trial.best_epoch = rank, score, epoch
             best_state = {name: value.clone() for name, value in model.state_dict().items()}
         if on_epoch is not None:
@@ -141,7 +131,7 @@ def _train(
             "training diverged in its first epoch; scale the features, or lower lr or layers"
         )
     model.load_state_dict(best_state)
-    trial.test = evaluate(model, task, list(task.batches(test)))[0]
+    trial.test = task.evaluate(model, list(task.batches(test)))[0]
     if not math.isfinite(trial.test):
         raise ArithmeticError(
             "the model's outputs on the test examples are not finite, so there is no score; "

@@ -92,11 +92,11 @@ def test_given_splits_are_kept():
 def test_the_test_score_is_taken_once_at_the_best_validation_epoch(monkeypatch):
     scores, weights = iter([50, 80, 80.5, 60, 70, 12]), []
 
-    def evaluate(model, task, batches):
+    def evaluate(task, model, batches):
         weights.append(model.head.layers[0].weight.detach().clone())
         return next(scores), 1.0
 
-    monkeypatch.setattr(training, "evaluate", evaluate)
+    monkeypatch.setattr(Task, "evaluate", evaluate)
     settings = Settings(model="gcn", hidden=4, patience=3)
     trial, _ = training.train(Task(relcore.lift(paths_and_cycles()), settings), settings, 0)
     # 80.5 is the best score, but too small a gain to restart the patience.
@@ -113,7 +113,7 @@ def test_the_test_score_is_taken_once_at_the_best_validation_epoch(monkeypatch):
 @pytest.mark.parametrize(("watches_loss", "epochs"), [(True, 6), (False, 3)])
 def test_a_falling_loss_keeps_the_rate_up(watches_loss, epochs, monkeypatch):
     losses = iter(range(9, 0, -1))
-    monkeypatch.setattr(training, "evaluate", lambda *_: (50, next(losses)))
+    monkeypatch.setattr(Task, "evaluate", lambda *_: (50, next(losses)))
     settings = Settings(
         model="sgc", epochs=6, lr_patience=1, min_lr=1e-3, lr_watches_loss=watches_loss
     )

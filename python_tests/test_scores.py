@@ -10,7 +10,7 @@ from torch_geometric.data import Batch, InMemoryDataset
 
 import relcore
 from relcore.data import load_dataset
-from relcore.experiments import run, training
+from relcore.experiments import own_model, run
 from relcore.experiments.task import Task
 from relcore.settings import Settings
 
@@ -238,7 +238,7 @@ def test_outputs_that_are_not_finite_give_no_score(bad, monkeypatch):
             is_hit = (PART == 2)[:, None] & torch.tensor([True, False])
             return super().forward(s).masked_fill(is_hit, bad)
 
-    monkeypatch.setattr(training, "Model", Broken)
+    monkeypatch.setattr(own_model, "Model", Broken)
     graph = ring(train_mask=PART == 0, val_mask=PART == 1, test_mask=PART == 2)
     with pytest.raises(ArithmeticError, match=r"not finite|diverged"):
         run(graph, 1, **QUICK)
@@ -246,7 +246,7 @@ def test_outputs_that_are_not_finite_give_no_score(bad, monkeypatch):
 
 def test_a_trial_says_that_it_diverged(monkeypatch):
     scores = iter([(70, 1.0), (math.nan, math.nan), (60, 1.0)])
-    monkeypatch.setattr(training, "evaluate", lambda *_: next(scores))
+    monkeypatch.setattr(Task, "evaluate", lambda *_: next(scores))
     (trial,) = run(ring(), 1, **QUICK).trials
     assert (trial.has_diverged, trial.best_epoch, trial.test) == (True, 1, 60)
 

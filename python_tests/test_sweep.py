@@ -13,8 +13,8 @@ import networkx as nx
 import pytest
 
 import relcore
-from relcore.experiments import preparation, read_config, sweep
-from relcore.experiments.sweep import executors, runner
+from relcore.experiments import executors, preparation, read_config, sweep
+from relcore.experiments.sweep import runner
 from relcore.experiments.sweep.config import Cell, shipped_configs
 from relcore.settings import Settings
 

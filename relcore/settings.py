@@ -7,9 +7,11 @@ import difflib
 import math
 import types
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
+
+from relcore.molecule_defaults import DEFAULTS
 
 # The stages of a run. Runs that agree up to a stage share its result.
 DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
@@ -71,7 +73,9 @@ class Settings:
     )
     features: str = _setting(LIFT, "mean", "a cell gets the mean or the sum over its vertices")
     encode: tuple[str, ...] | None = _later(
-        LIFT, None, "encodings of the vertices' positions: rwse, laplacian, or both"
+        LIFT,
+        None,
+        "the vertices' encodings: rwse, laplacian, both with a comma, or none",
     )
     rwse_steps: int = _later(LIFT, 20, "the length of rwse's walks", 1)
     laplacian_k: int = _later(LIFT, 8, "the Laplacian encoding's eigenvectors", 1)
@@ -90,11 +94,12 @@ class Settings:
         REWIRE, 0, "seeds the rewiring; trial i uses seed + i for its split and weights", 0
     )
 
-    model: str = _setting(
+    model: str | Callable[..., Any] = _setting(  # noqa: RUF009
         TRAIN,
         "rgin",
         "sgc, gcn, gin, rgcn, rgin, sin, cin, cin++, published-cin, published-cin++, "
-        "boundary, kgnn, scnn, attention, hgnn, unigcnii, allset or edhnn",
+        "boundary, kgnn, scnn, attention, hgnn, unigcnii, allset, edhnn, or your own as "
+        "FILE.py:NAME",
     )
     layers: int = _setting(TRAIN, 4, "message-passing layers", 0)
     hidden: int = _setting(TRAIN, 64, "their width", 1)
@@ -124,7 +129,7 @@ class Settings:
     split: str | None = _setting(
         TRAIN,
         None,
-        "random, stratified, scaffold or given (the data's own); by default the data's if any",
+        "random, stratified, scaffold or given; by default the data's own, if it has one",
     )
     validation_share: float = _later(TRAIN, 0.1, "of the examples, in a split that is not given", 0)
     test_share: float = _later(TRAIN, 0.1, "the same for the test", 0)
@@ -166,12 +171,21 @@ class Settings:
             object.__setattr__(self, each.name, value)
         if isinstance(self.num_edges, str) and self.num_edges != "auto":
             raise ValueError(f"num_edges must be a number or 'auto', got {self.num_edges!r}")
+        if self.encode in ((), ("none",)):
+            object.__setattr__(self, "encode", None)
+        if self.warmup >= self.epochs:
+            raise ValueError(f"warmup must be under the {self.epochs} epochs, got {self.warmup}")
+        if self.clip == 0:
+            raise ValueError("clip must be positive; leave it out for no clipping")
         if self.lr_factor > 1 or (self.dropout or 0) > 1:
             raise ValueError("lr_factor and dropout must be at most 1")
 
     @staticmethod
-    def of(values: Mapping[str, Any]) -> "Settings":
+    def of(values: Mapping[str, Any], are_molecules: bool = False) -> "Settings":
+        """Molecules have defaults of their own."""
         check_keys(values, [each.name for each in fields(Settings)])
+        if are_molecules or values.get("smiles") is not None:
+            values = DEFAULTS | dict(values)
         return Settings(**values)
 
     def up_to(self, stage: str) -> dict[str, Any]:
@@ -204,6 +218,8 @@ def kinds_of(annotation: Any) -> list[type]:
 
 def _typed(name: str, value: Any, annotation: Any) -> Any:
     kinds = kinds_of(annotation)
+    if name == "model" and callable(value):
+        return value
     if hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
     if (name.endswith("columns") or name == "encode") and value is not None:

@@ -29,7 +29,7 @@ def _parser_of(kinds: list[type]) -> Callable[[str], Any]:
 
 def _add_settings(parser: argparse.ArgumentParser, stages: list[str], **defaults: Any) -> None:
     """Only the options that the user gives appear among the parsed arguments."""
-    parser.set_defaults(defaults=defaults)
+    parser.set_defaults(defaults=defaults, not_settings=())
     for stage in stages:
         group = parser.add_argument_group(stage)
         for each in (each for each in fields(Settings) if each.metadata["stage"] == stage):
@@ -56,7 +56,7 @@ def given_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return arguments.defaults | {
         each.name: getattr(arguments, each.name)
         for each in fields(Settings)
-        if each.name in arguments
+        if each.name in arguments and each.name not in arguments.not_settings
     }
 
 
@@ -92,9 +92,31 @@ def build_parser() -> argparse.ArgumentParser:
         "--trials",
         type=int,
         metavar="N",
-        help="runs with different splits and weights (default: 10)",
+        help="runs with different splits and weights (default: 10, or one for each fold)",
+    )
+    run.add_argument(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="trials at a time (default: the cores, if that pays)",
+    )
+    run.add_argument(
+        "--checkpoints", metavar="DIR", help="a folder from which a killed run goes on"
+    )
+    run.add_argument(
+        "--save", metavar="FILE", help="for the model of the trial with the best validation score"
     )
     _add_settings(run, [DATA, LIFT, REWIRE, TRAIN])
+
+    predict = command("predict", "apply a saved model to new data")
+    predict.add_argument("model", metavar="FILE", help="a model from `relcore run --save`")
+    predict.add_argument("data", metavar="DATA", help=f"a table of molecules, {_DATA_HELP}")
+    predict.add_argument(
+        "-o", "--output", metavar="FILE.csv", help="a row for each input (default: standard output)"
+    )
+    predict.add_argument("--device", default="cpu", metavar="TEXT", help="cpu, cuda or cuda:N")
+    _add_settings(predict, [DATA])
+    predict.set_defaults(not_settings=("model", "device"))
 
     diagnose = command(
         "diagnose", "show where messages get squashed, and what rewiring does about it"

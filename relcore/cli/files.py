@@ -33,15 +33,19 @@ class Input(NamedTuple):
         return Outcome(f"{text}\n{summary}", report | fields)
 
 
+def check_output(output: str, *inputs: str | None) -> None:
+    target = check_writable(output)
+    for source in inputs:
+        if source and target.exists() and os.path.exists(source) and target.samefile(source):
+            raise ValueError(f"{output} is the input too; name another output")
+
+
 def load_input(arguments: Namespace, output: str | None) -> Input:
     """Checks the settings and the output's place first, so that no long job ends in vain."""
     settings = Settings.of(given_settings(arguments))
     preparation.check_names(settings)
     if output is not None:
-        target = check_writable(output)
-        for source in (arguments.data, settings.targets):
-            if source and target.exists() and os.path.exists(source) and target.samefile(source):
-                raise ValueError(f"{output} is the input too; name another output")
+        check_output(output, arguments.data, settings.targets)
     dataset = preparation.load(arguments.data, settings, arguments.data_dir)
     unused = usage.unused_before_training(settings, dataset)
     if arguments.command == "diagnose":  # it measures at this depth, whatever the rewiring

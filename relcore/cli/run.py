@@ -1,14 +1,17 @@
 """relcore run"""
 
 from argparse import Namespace
-from typing import Any
+from typing import Any, cast
 
 from relcore.cli.arguments import given_settings
 from relcore.cli.entry import Outcome
-from relcore.cli.files import unused_lines
+from relcore.cli.files import check_output, unused_lines
 from relcore.data.description import in_words
 from relcore.experiments import Result, run, usage
+from relcore.experiments.metrics import METRICS
+from relcore.experiments.own_model import builds_whole_models
 from relcore.experiments.statistics import format_score
+from relcore.nn import Model
 from relcore.rewiring import REWIRED
 
 # The answer is five steps from the root, and the network has four layers.
@@ -17,7 +20,8 @@ _DEMONSTRATION: dict[str, Any] = {"model": "rgcn", "rewire": "fosr", "num_edges"
 
 def _score(result: Result, which: str = "test") -> str:
     text = format_score(getattr(result, which), result.metric, len(result.trials))
-    return f"{which} MAE {text}" if result.metric == "mae" else f"{which} accuracy {text}%"
+    metric = METRICS[result.metric]
+    return f"{which} {metric.label} {text}{metric.unit}"
 
 
 def _summary(result: Result) -> str:
@@ -46,17 +50,29 @@ def _summary(result: Result) -> str:
     )
 
 
+def _on_data(arguments: Namespace, options: dict[str, Any]) -> Outcome:
+    if arguments.save is not None:
+        check_output(arguments.save, arguments.data, options.get("targets"))
+        if builds_whole_models(options.get("model", "")):
+            raise ValueError("--save is for relcore's models, which may have a layer of your own")
+    result = run(arguments.data, arguments.trials, **options)
+    summary, report = _summary(result), result.to_dict()
+    if arguments.save is not None:
+        best = result.best_trial
+        cast(Model, result.models[best]).save(arguments.save)
+        summary += f"\nsaved     {arguments.save}: trial {best + 1}, the best by validation"
+        report |= {"saved": arguments.save, "saved_trial": best}
+    return Outcome(summary, report)
+
+
 def main(arguments: Namespace) -> Outcome:
     settings = given_settings(arguments)
     common: dict[str, Any] = {"data_dir": arguments.data_dir, "progress": not arguments.quiet}
+    common |= {"workers": arguments.workers, "checkpoints": arguments.checkpoints}
     if arguments.data is not None:
-        result = run(
-            arguments.data,
-            10 if arguments.trials is None else arguments.trials,
-            **common,
-            **settings,
-        )
-        return Outcome(_summary(result), result.to_dict())
+        return _on_data(arguments, common | settings)
+    if arguments.save is not None:
+        raise ValueError("--save needs DATA to train on")
 
     trials, settings = (
         3 if arguments.trials is None else arguments.trials,

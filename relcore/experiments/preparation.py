@@ -10,7 +10,12 @@ from relcore._ops.calls import refuse_cuda
 from relcore._ops.native import has_cuda
 from relcore.data import Dataset, TextFormat, load_dataset
 from relcore.data.loading import refuse_file_options
+from relcore.encoding import ENCODINGS
 from relcore.errors import check_choice
+from relcore.experiments.metrics import METRICS
+from relcore.experiments.own_model import builder, is_own
+from relcore.experiments.schedules import SCHEDULES
+from relcore.experiments.training import OPTIMIZERS
 from relcore.graphs import EdgeLists, is_instance, read_edge_lists
 from relcore.graphs.masks import masks_of_dataset
 from relcore.lifting import LIFTS, find_structure, lift
@@ -30,13 +35,22 @@ def check_names(settings: Settings) -> None:
         "lift": LIFTS,
         "features": ("mean", "sum"),
         "rewire": ("none", *METHODS, *PRUNINGS),
-        "model": MODELS,
+        "norm": ("batch", "layer", "none"),
+        "optimizer": OPTIMIZERS,
+        "schedule": SCHEDULES,
+        "metric": (None, *METRICS),
         "readout": (None, *(kind for kind in READOUTS if kind != "edge")),
         "task": (None, "classification", "regression"),
         "split": (None, "random", "given"),
     }
     for name, known in choices.items():
         check_choice(name, getattr(settings, name), known)
+    if is_own(settings.model):
+        builder(settings.model)
+    else:
+        check_choice("model", settings.model, MODELS)
+    for kind in settings.encode or ():
+        check_choice("encode", kind, ENCODINGS)
     check_choice("device", settings.device.partition(":")[0], ("cpu", "cuda"))
     if settings.num_edges == "auto" and settings.rewire not in ("none", *WITH_THRESHOLD):
         raise ValueError(f"num_edges 'auto' goes with afr3 or afr4, not with {settings.rewire}")

@@ -10,9 +10,13 @@ from torch import nn
 from relcore.data.description import describe
 from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
+from relcore.experiments.checkpoints import paths_in
+from relcore.experiments.metrics import METRICS
+from relcore.experiments.own_model import name_of
 from relcore.experiments.statistics import Estimate
 from relcore.experiments.task import Task
-from relcore.experiments.training import Trial, train
+from relcore.experiments.training import Trial
+from relcore.experiments.trials import count_workers, run_trials
 from relcore.settings import Settings
 from relcore.structure import Structure
 
@@ -21,7 +25,7 @@ from relcore.structure import Structure
 class Result:
     data: str
     settings: Settings
-    metric: str  # "accuracy", in percent, or "mae"
+    metric: str  # a key of METRICS
     structure: Structure
     trials: list[Trial]
     models: list[nn.Module]
@@ -29,7 +33,7 @@ class Result:
     lift: str  # "given" if the data was a structure already
     read: dict[str, Any]  # the data's format, columns and sizes
     targets: str  # in words
-    split: str  # "given" or "random"
+    split: str
     split_in_words: str
     idle: dict[str, str]  # the settings that had no effect, and why
     not_used: dict[str, str]  # those of them that were asked for
@@ -41,6 +45,12 @@ class Result:
     @property
     def validation(self) -> Estimate:
         return Estimate.of([trial.validation for trial in self.trials])
+
+    @property
+    def best_trial(self) -> int:
+        """By its validation score."""
+        choose = min if METRICS[self.metric].is_error else max
+        return choose(range(len(self.trials)), key=lambda i: self.trials[i].validation)
 
     def to_dict(self) -> dict[str, Any]:
         s = self.structure
@@ -60,7 +70,7 @@ class Result:
             "split": self.split,
             "settings": asdict(self.settings)
             | dict.fromkeys(self.idle)
-            | {"lift": self.lift, "split": self.split},
+            | {"lift": self.lift, "split": self.split, "model": name_of(self.settings.model)},
             "not_used": self.not_used,
             "trials": [asdict(trial) for trial in self.trials],
         }
@@ -68,23 +78,27 @@ class Result:
 
 def run(
     data: Any,
-    trials: int = 10,
+    trials: int | None = None,
     *,
     data_dir: str | os.PathLike[str] | None = None,
     progress: bool = False,
+    workers: int | None = None,
+    checkpoints: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> Result:
     """Lifts, rewires and trains, as `relcore run` does.
 
     Args:
         data: a data set's name, a path, graphs in any form, or a structure.
-        options: the fields of `relcore.settings.Settings`.
+        trials: by default 10, or one for each fold.
+        workers: trials at a time; by default one for each core, where that pays.
+        checkpoints: a folder from which the same call goes on after a kill.
+        options: the fields of `relcore.settings.Settings`. `model` may be a function or a class.
     """
-    from tqdm import tqdm
-
-    settings, trials = Settings.of(options), check_integer("trials", trials, 1)
+    settings = Settings.of(options)
+    trials = check_integer("trials", (settings.folds or 10) if trials is None else trials, 1)
     preparation.check_names(settings)
-    device = preparation.usable_device(settings.device)
+    preparation.usable_device(settings.device)
     marks = [time.perf_counter()]
     dataset = preparation.load(data, settings, data_dir)
     marks.append(time.perf_counter())
@@ -92,26 +106,14 @@ def run(
     marks.append(time.perf_counter())
     # Mistakes should not wait for the rewiring.
     usage.check_heard(settings, s)
-    Task(s, settings).split.parts(settings.seed)
+    task, seeds = Task(s, settings), range(settings.seed, settings.seed + trials)
+    task.split.parts(settings.seed)
+    workers = count_workers(workers, s, settings, trials)
     s = preparation.rewired(s, settings, progress)
     marks.append(time.perf_counter())
 
-    task, finished = Task(s.to(device), settings), []
-    for number in range(trials):
-        with tqdm(
-            desc=f"Trial {number + 1}/{trials}",
-            total=settings.epochs,
-            unit="epoch",
-            leave=False,
-            disable=not progress,
-            mininterval=0.5,
-        ) as bar:
-
-            def show(score: float, bar: Any = bar) -> None:
-                bar.set_postfix_str(f"validation {score:.4g}", refresh=False)
-                bar.update()
-
-            finished.append(train(task, settings, settings.seed + number, show))
+    paths = [None] * trials if checkpoints is None else paths_in(checkpoints, s, settings, seeds)
+    finished = run_trials(s, settings, paths, workers, progress)
     marks.append(time.perf_counter())
     seconds = {
         stage: b - a for stage, a, b in zip(("load", "lift", "rewire", "train"), marks, marks[1:])

@@ -3,21 +3,28 @@
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from relcore.capturing import CapturedSteps, can_capture
+from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
+from relcore.experiments.own_model import build_model
+from relcore.experiments.schedules import Progress, goes_on, rate_of
 from relcore.experiments.task import Batch, Batches, Task
 from relcore.nn import Model
 from relcore.settings import Settings
 
+OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
+
 
 @dataclass
 class Trial:
-    """Scores are accuracies in percent, or mean absolute errors, at the best validation epoch."""
+    """Scores are in the task's metric, at the best validation epoch."""
 
     seed: int
     test: float = math.nan
@@ -48,97 +55,122 @@ def _epoch(
     return CapturedSteps(model, loss, optimizer, loader, targets=targets, warn=False).run
 
 
-class _Patience:
-    """Counts the epochs since a score last beat its record by a factor."""
-
-    def __init__(self, factor: float, is_error: bool) -> None:
-        self._factor, self._sign = (1 / factor, -1) if is_error else (factor, 1)
-        self._goal, self.waited = -math.inf, 0
-
-    def update(self, score: float) -> None:
-        self.waited += 1
-        if self._sign * score > self._goal:
-            self._goal, self.waited = self._sign * score * self._factor, 0
-
-
 def train(
-    task: Task, settings: Settings, seed: int, on_epoch: Callable[[float], object] | None = None
+    task: Task,
+    settings: Settings,
+    seed: int,
+    on_epoch: Callable[[int, float], object] | None = None,
+    checkpoint: Path | None = None,
 ) -> tuple[Trial, nn.Module]:
     """Trains one model, and returns it as it was at its best validation epoch.
 
-    The test examples are scored once, after that epoch has been chosen.
+    The test examples are scored once, after that epoch has been chosen. With `checkpoint`, the
+    trial goes on from that file, and leaves it for the caller to delete.
     """
     device = task.structure.device
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(seed)
-        return _train(task, settings, seed, on_epoch)
+        training = _Training(task, settings, seed)
+        training.run(on_epoch, Checkpoint(checkpoint, device))
+        return training.scored(), training.model
 
 
-def _train(
-    task: Task, settings: Settings, seed: int, on_epoch: Callable[[float], object] | None
-) -> tuple[Trial, nn.Module]:
-    started, cpu_started = time.perf_counter(), time.process_time()
-    training, validation, test = task.split.parts(seed)
-    task = task.fitted(training)
-    model = Model(
-        settings.model,
-        task.structure,
-        task.targets.out_channels,
-        settings.hidden,
-        settings.layers,
-        dropout=settings.dropout,
-        readout=task.readout,
-        per_dimension=settings.per_dimension,
-    ).to(task.structure.device)
-    model.encoder.ignores_edges = not settings.edge_features
-    rate, least_loss = settings.lr, math.inf
-    optimizer = torch.optim.Adam(
-        model.parameters(), rate, weight_decay=settings.weight_decay, fused=True
-    )
-    batches, held_out = task.batches(training, shuffle=True), list(task.batches(validation))
-    run_epoch = _epoch(model, task, optimizer, batches)
-    stop, decay = (
-        _Patience(settings.stop_factor, METRICS[task.metric].is_error),
-        _Patience(1, METRICS[task.metric].is_error),
-    )
-    trial, best, best_state = Trial(seed), (-math.inf, -math.inf), None
-    for epoch in range(1, settings.epochs + 1):
-        model.train()
-        run_epoch()
-        score, loss = task.evaluate(model, held_out)
-        if not math.isfinite(loss):
-            trial.has_diverged = True
-            break
+class _Training:
+    def __init__(self, task: Task, settings: Settings, seed: int) -> None:
+        self._clocks = time.perf_counter(), time.process_time()
+        self._parts = task.split.parts(seed)
+        self._task = task = task.fitted(self._parts[0])
+        self._settings, s = settings, task.structure
+        model = build_model(settings, s, task.targets.out_channels, task.readout)
+        self.model = model.to(s.device)
+        if isinstance(model, Model):
+            model.encoder.ignores_edges = not settings.edge_features
+            model.outputs = task.outputs
+            model.source = {"smiles": settings.smiles} if settings.smiles else {}
+        parameters = list(model.parameters())
+        self._optimizer = OPTIMIZERS[settings.optimizer](
+            parameters, settings.lr, weight_decay=settings.weight_decay, fused=True
+        )
+        if (most := settings.clip) is not None:
+
+            def clip(*_: Any) -> None:
+                nn.utils.clip_grad_norm_(parameters, most, foreach=True)
+
+            self._optimizer.register_step_pre_hook(clip)
+        self._trial, self._progress = Trial(seed), Progress(settings.lr)
+        self._best_rank = -math.inf, -math.inf
+        self._best_weights: dict[str, Tensor] | None = None
+        self._is_over = False
+
+    def run(self, on_epoch: Callable[[int, float], object] | None, checkpoint: Checkpoint) -> None:
+        task, settings, trial = self._task, self._settings, self._trial
+        batches = task.batches(self._parts[0], shuffle=True)
+        run_epoch = _epoch(self.model, task, self._optimizer, batches)
+        held_out = list(task.batches(self._parts[1]))
+        if (state := checkpoint.resume()) is not None:
+            self._restore(state)
+        while not self._is_over:
+            epoch = len(trial.validation_by_epoch) + 1
+            self._optimizer.param_groups[0]["lr"] = rate_of(epoch, self._progress, settings)
+            self.model.train()
+            run_epoch()
+            score, loss = task.evaluate(self.model, held_out)
+            trial.has_diverged = not math.isfinite(loss)
+            self._is_over = trial.has_diverged or not self._note(epoch, score, loss)
+            if self._is_over or checkpoint.is_due:
+                checkpoint.write(self._state())
+            if on_epoch is not None and not trial.has_diverged:
+                on_epoch(epoch, score)
+
+    def _note(self, epoch: int, score: float, loss: float) -> bool:
+        """Whether to go on."""
+        trial, settings = self._trial, self._settings
+        is_error = METRICS[self._task.metric].is_error
         trial.validation_by_epoch.append(score)
         # Small validation sets tie often, and the lower loss settles it.
-        if (rank := (-score if METRICS[task.metric].is_error else score, -loss)) > best:
-            best, trial.validation, trial.best_epoch = rank, score, epoch
-            best_state = {name: value.clone() for name, value in model.state_dict().items()}
-        if on_epoch is not None:
-            on_epoch(score)
-        stop.update(score)
-        decay.update(score)
-        # A score on few examples can sit still for long while the loss shows that learning goes on.
-        if settings.lr_watches_loss and loss < least_loss:
-            least_loss, decay.waited = loss, 0
-        if decay.waited > settings.lr_patience:
-            rate, decay.waited = rate * settings.lr_factor, 0
-            optimizer.param_groups[0]["lr"] = rate
-        if stop.waited >= settings.patience or rate < settings.min_lr:
-            break
-    if best_state is None:
-        raise ArithmeticError(
-            "training diverged in its first epoch; scale the features, or lower lr or layers"
-        )
-    model.load_state_dict(best_state)
-    trial.test = task.evaluate(model, list(task.batches(test)))[0]
-    if not math.isfinite(trial.test):
-        raise ArithmeticError(
-            "the model's outputs on the test examples are not finite, so there is no score; "
-            "scale the features, or lower lr or layers"
-        )
-    trial.seconds, trial.cpu_seconds = (
-        time.perf_counter() - started,
-        time.process_time() - cpu_started,
-    )
-    return trial, model
+        if (rank := (-score if is_error else score, -loss)) > self._best_rank:
+            self._best_rank, trial.validation, trial.best_epoch = rank, score, epoch
+            self._best_weights = {k: v.clone() for k, v in self.model.state_dict().items()}
+        if epoch == settings.epochs:
+            return False
+        return epoch <= settings.warmup or goes_on(self._progress, settings, score, loss, is_error)
+
+    def _count_time(self) -> None:
+        before, self._clocks = self._clocks, (time.perf_counter(), time.process_time())
+        self._trial.seconds += self._clocks[0] - before[0]
+        self._trial.cpu_seconds += self._clocks[1] - before[1]
+
+    def _state(self) -> dict[str, Any]:
+        self._count_time()
+        return {
+            "weights": self.model.state_dict(),
+            "optimizer": self._optimizer.state_dict(),
+            "trial": asdict(self._trial),
+            "progress": asdict(self._progress),
+            "best": (self._best_rank, self._best_weights),
+            "is_over": self._is_over,
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["weights"])
+        self._optimizer.load_state_dict(state["optimizer"])
+        vars(self._trial).update(state["trial"])
+        self._progress, self._is_over = Progress(**state["progress"]), state["is_over"]
+        self._best_rank, self._best_weights = state["best"]
+
+    def scored(self) -> Trial:
+        task, trial = self._task, self._trial
+        if self._best_weights is None:
+            raise ArithmeticError(
+                "training diverged in its first epoch; scale the features, or lower lr or layers"
+            )
+        self.model.load_state_dict(self._best_weights)
+        self.model.zero_grad()
+        trial.test = task.evaluate(self.model, list(task.batches(self._parts[2])))[0]
+        if not math.isfinite(trial.test):
+            raise ArithmeticError(
+                "the model's outputs on the test examples are not finite, so there is no score; "
+                "scale the features, or lower lr or layers"
+            )
+        self._count_time()
+        return trial

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from relcore.data import Dataset
+from relcore.experiments.own_model import settings_not_taken
 from relcore.graphs import read_edge_lists
 from relcore.lifting import LIFTS
 from relcore.nn.model import ON_HYPEREDGES, ON_ORIENTED_CELLS
@@ -44,9 +45,22 @@ def _of_rewiring(settings: Settings) -> dict[str, str]:
     return dict.fromkeys(idle, f"the rewiring is {settings.rewire}")
 
 
+def _of_encodings(settings: Settings) -> dict[str, str]:
+    options = {"rwse": "rwse_steps", "laplacian": "laplacian_k"}
+    asked = settings.encode or ()
+    return {
+        name: f"there is no {kind} encoding" for kind, name in options.items() if kind not in asked
+    }
+
+
 def unused_before_training(settings: Settings, dataset: Dataset) -> dict[str, str]:
     """Each such setting, with the reason."""
-    return _of_data(dataset) | _of_lift(settings, dataset) | _of_rewiring(settings)
+    return (
+        _of_data(dataset)
+        | _of_lift(settings, dataset)
+        | _of_encodings(settings)
+        | _of_rewiring(settings)
+    )
 
 
 def _has_edge_features(settings: Settings, graphs: Any) -> bool:
@@ -76,6 +90,10 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     is_at_root = settings.readout == "root" or (not settings.readout and "root" in s.graph_data)
     if settings.model == "sgc" or is_at_root:
         unused["dropout"] = "the head is one linear map"
+    unused |= dict.fromkeys(settings_not_taken(settings.model), "your model has no such parameter")
+    if settings.schedule != "plateau":
+        of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
+        unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")
     if len(s) == 1:
         unused["batch_size"] = "there is one graph"
     return unused

@@ -15,9 +15,9 @@ from relcore.data import Dataset
 from relcore.data.description import describe
 from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
+from relcore.experiments.executors import Executor, InProcess, LocalCores, RayCluster
 from relcore.experiments.splits import Split
 from relcore.experiments.sweep.config import Cell, Config, read_config
-from relcore.experiments.sweep.executors import Executor, InProcess, LocalCores, RayCluster
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
 from relcore.experiments.sweep.records import Identity, Records, fingerprint
 from relcore.experiments.sweep.results import Failure, SweepResult

@@ -4,12 +4,14 @@ An executor takes trials until it is full, and hands back each outcome as it arr
 """
 
 import logging
-import multiprocessing
 import os
 import pickle
 import signal
 import threading
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+import time
+from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -23,10 +25,16 @@ from relcore.structure import Structure
 Outcome = tuple[str, Trial] | BaseException  # the metric and the trial, or what went wrong
 
 
-def run_trial(s: Structure | bytes, settings: Settings, seed: int) -> tuple[str, Trial]:
+def task_of(s: Structure | bytes, settings: Settings) -> Task:
     structure = pickle.loads(s) if isinstance(s, bytes) else s
-    task = Task(structure.to(usable_device(settings.device)), settings)
-    return task.metric, train(task, settings, seed)[0]
+    return Task(structure.to(usable_device(settings.device)), settings)
+
+
+def run_trial(
+    s: Structure | bytes, settings: Settings, seed: int, checkpoint: Path | None = None
+) -> tuple[str, Trial]:
+    task = task_of(s, settings)
+    return task.metric, train(task, settings, seed, checkpoint=checkpoint)[0]
 
 
 def _run_gpu_trial(s: bytes, settings: Settings, seed: int) -> tuple[str, Trial]:
@@ -36,7 +44,14 @@ def _run_gpu_trial(s: bytes, settings: Settings, seed: int) -> tuple[str, Trial]
 
 class Executor(Protocol):
     def share(self, s: Structure) -> Any: ...
-    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None: ...
+    def submit(
+        self,
+        ticket: int,
+        shared: Any,
+        settings: Settings,
+        seed: int,
+        checkpoint: Path | None = None,
+    ) -> None: ...
     def is_full(self) -> bool: ...
     def next_outcome(self) -> tuple[int, Outcome]: ...
     def close(self) -> None: ...
@@ -46,16 +61,23 @@ class InProcess:
     def share(self, s: Structure) -> Any:
         return s
 
-    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
-        self._waiting = ticket, shared, settings, seed
+    def submit(
+        self,
+        ticket: int,
+        shared: Any,
+        settings: Settings,
+        seed: int,
+        checkpoint: Path | None = None,
+    ) -> None:
+        self._waiting = ticket, (shared, settings, seed, checkpoint)
 
     def is_full(self) -> bool:
         return True
 
     def next_outcome(self) -> tuple[int, Outcome]:
-        ticket, s, settings, seed = self._waiting
+        ticket, arguments = self._waiting
         try:
-            return ticket, run_trial(s, settings, seed)
+            return ticket, run_trial(*arguments)
         except Exception as error:
             return ticket, error
 
@@ -63,46 +85,61 @@ class InProcess:
         pass
 
 
-def _start_worker(threads: int) -> None:
+def _start_worker(threads: int, parent: int) -> None:
     torch.set_num_threads(threads)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
 
     def leave_with_parent() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
+        while os.getppid() == parent:
+            time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=leave_with_parent, daemon=True).start()
 
 
 class LocalCores:
-    """Each worker is a pool of its own, so one that crashes takes only its own trial along."""
+    """Each worker is a pool of its own, so one that crashes takes only its own trial along.
 
-    def __init__(self, workers: int) -> None:
+    loky's workers need no `__main__` guard in the user's script, and take functions from it.
+    """
+
+    def __init__(self, workers: int, work: Callable[..., Any] = run_trial) -> None:
         self._workers, self._threads = workers, max(1, torch.get_num_threads() // workers)
-        self._idle: list[ProcessPoolExecutor] = []
-        self._busy: dict[Future[Any], tuple[int, ProcessPoolExecutor]] = {}
+        self._work = work
+        self._idle: list[Any] = []
+        self._busy: dict[Future[Any], tuple[int, Any]] = {}
 
     def share(self, s: Structure) -> Any:
         return pickle.dumps(s)  # as bytes, since torch would pass tensors through a small /dev/shm
 
-    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
-        context = multiprocessing.get_context("spawn")
+    def submit(
+        self,
+        ticket: int,
+        shared: Any,
+        settings: Settings,
+        seed: int,
+        checkpoint: Path | None = None,
+    ) -> None:
+        from loky import ProcessPoolExecutor
+
         pool = (
             self._idle.pop()
             if self._idle
-            else ProcessPoolExecutor(1, context, _start_worker, (self._threads,))
+            else ProcessPoolExecutor(
+                1, initializer=_start_worker, initargs=(self._threads, os.getpid())
+            )
         )
-        self._busy[pool.submit(run_trial, shared, settings, seed)] = ticket, pool
+        self._busy[pool.submit(self._work, shared, settings, seed, checkpoint)] = ticket, pool
 
     def is_full(self) -> bool:
         return len(self._busy) >= self._workers
 
-    def next_outcome(self) -> tuple[int, Outcome]:
+    def next_outcome(self) -> tuple[int, Any]:
+        from loky import BrokenProcessPool
+
         future = wait(self._busy, return_when=FIRST_COMPLETED).done.pop()
         ticket, pool = self._busy.pop(future)
-        if (error := future.exception()) is not None and pool._broken:
+        if isinstance(error := future.exception(), BrokenProcessPool):
             pool.shutdown()
             return ticket, RuntimeError(
                 "its worker process died, perhaps for lack of memory; try fewer --workers"
@@ -112,9 +149,7 @@ class LocalCores:
 
     def close(self) -> None:
         for pool in [*self._idle, *(pool for _, pool in self._busy.values())]:
-            for process in pool._processes.values():
-                process.terminate()
-            pool.shutdown()
+            pool.shutdown(kill_workers=True)
 
 
 class RayCluster:
@@ -142,7 +177,15 @@ class RayCluster:
     def share(self, s: Structure) -> Any:
         return self._ray.put(pickle.dumps(s))
 
-    def submit(self, ticket: int, shared: Any, settings: Settings, seed: int) -> None:
+    def submit(
+        self,
+        ticket: int,
+        shared: Any,
+        settings: Settings,
+        seed: int,
+        checkpoint: Path | None = None,
+    ) -> None:
+        """The nodes share no disk, so there are no checkpoints."""
         on_gpu = settings.device.startswith("cuda")
         if on_gpu and not self._ray.cluster_resources().get("GPU"):
             raise ValueError("device is cuda, but the Ray cluster has no GPU")

@@ -42,4 +42,6 @@ def main(arguments: Namespace) -> Outcome:
         "results": result.rows(),
         "failures": failures,
     }
+    if config.tune:
+        report |= {"chosen": result.trial_rows(), "tuning": result.tuning_rows()}
     return Outcome(summary, report, 1 if failures else 0)

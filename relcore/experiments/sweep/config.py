@@ -3,15 +3,30 @@
 import itertools
 import os
 import tomllib
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from relcore.errors import check_choice, check_integer
 from relcore.experiments.preparation import check_names
-from relcore.settings import Settings, check_keys
+from relcore.settings import DATA, Settings, check_keys
 
 _KEYS = ["data", *(each.name for each in fields(Settings))]
+_TAKE_LISTS = ("relations", "columns", "target_columns", "encode")
+# These decide what is scored, how, and on which examples, so scores across them do not compare.
+_POSE_THE_PROBLEM = (
+    "data",
+    *(each.name for each in fields(Settings) if each.metadata["stage"] == DATA),
+    *("task", "metric", "unlabelled", "split", "validation_share", "test_share", "folds", "seed"),
+)
+
+
+def grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+    groups: dict[str, list[T]] = {}
+    for item in items:
+        groups.setdefault(repr(key(item)), []).append(item)
+    return list(groups.values())
 
 
 class Cell(NamedTuple):
@@ -26,17 +41,31 @@ class Cell(NamedTuple):
 class Config:
     name: str
     folder: Path  # relative paths in the file start here
-    trials: int
+    trials: int | None  # by default one for each fold, or 10
     cells: list[Cell]
     columns: list[str]  # the keys that run across the tables
     x: str | None  # the key along a line plot's axis
     compare: str | None  # each cell is tested against the one with this key's first value
     scatter: str | None  # cells with this key's second value are plotted against its first
+    tune: list[str] = field(default_factory=list)  # the keys that validation chooses a value of
 
     @property
     def axes(self) -> list[str]:
         """The keys that vary."""
         return [key for key in _KEYS if len({cell.value(key) for cell in self.cells}) > 1]
+
+    @property
+    def reported_axes(self) -> list[str]:
+        return [key for key in self.axes if key not in self.tune]
+
+    def rivals(self) -> list[list[Cell]]:
+        """The cells, in groups that differ only in what is tuned."""
+        axes = self.reported_axes
+        return grouped(self.cells, lambda cell: [cell.value(key) for key in axes])
+
+    def seeds(self, cell: Cell) -> range:
+        first = cell.settings.seed
+        return range(first, first + (self.trials or cell.settings.folds or 10))
 
     def path_or_name(self, text: str) -> str:
         is_path = "." in text or "/" in text or (self.folder / text).is_file()
@@ -49,8 +78,7 @@ class Config:
 
 def _choices(key: str, value: Any) -> list[Any]:
     if not isinstance(value, list) or (
-        key in ("relations", "columns", "target_columns")
-        and not any(isinstance(v, list) for v in value)
+        key in _TAKE_LISTS and not any(isinstance(v, list) for v in value)
     ):
         return [value]
     if not value:
@@ -67,15 +95,45 @@ def _cells(grid: dict[str, Any]) -> list[Cell]:
         chosen = dict(zip(grid, values))
         if not isinstance(data := chosen.pop("data"), str):
             raise TypeError(f"data must be a name or a path, got {data!r}")
-        cells.append(Cell(data, Settings(**chosen)))
+        cells.append(Cell(data, Settings.of(chosen)))
         check_names(cells[-1].settings)
     return cells
 
 
+def _tuned(names: Any) -> list[str]:
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise TypeError(f'tune must be a list of keys, such as ["lr", "hidden"], got {names!r}')
+    check_keys(names, _KEYS)
+    return list(dict.fromkeys(names))
+
+
+def _check_tuning(config: Config) -> None:
+    in_report = [*config.columns, config.x, config.compare, config.scatter]
+    for key in config.tune:
+        if key in _POSE_THE_PROBLEM:
+            raise ValueError(
+                f"{key} cannot be tuned: it changes what is scored, so its validation scores "
+                "cannot be compared. Leave it out of tune"
+            )
+        if key in in_report:
+            raise ValueError(
+                f"{key} is tuned, so only its chosen value has a test score; leave it out of "
+                "[report] or of tune"
+            )
+        if all(len({cell.value(key) for cell in rivals}) == 1 for rivals in config.rivals()):
+            lists = ", which here is a list of lists" * (key in _TAKE_LISTS)
+            raise ValueError(
+                f"{key} is tuned, but there is nothing to choose among. Give it a list of "
+                f"values{lists}; if [[cases]] vary it, tune the keys that vary with it too"
+            )
+
+
 def _parse(path: Path, table: dict[str, Any]) -> Config:
-    check_keys(table, ["trials", "cases", "report", *_KEYS])
-    trials, cases, report = (
-        table.pop("trials", 10),
+    check_keys(table, ["trials", "tune", "cases", "report", *_KEYS])
+    trials, tune, cases, report = (
+        table.pop("trials", None),
+        _tuned(table.pop("tune", [])),
         table.pop("cases", [{}]),
         table.pop("report", {}),
     )
@@ -86,6 +144,8 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
         or not all(isinstance(c, dict) for c in cases)
     ):
         raise TypeError("write the tables as [report] and [[cases]]")
+    if any("tune" in each for each in (report, *cases)):
+        raise ValueError("tune holds for the whole sweep; write it above [report] and [[cases]]")
     check_keys(report, ["columns", "x", "compare", "scatter"])
     cells = list(dict.fromkeys(cell for case in cases for cell in _cells(table | case)))
     columns = (
@@ -101,15 +161,17 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
     config = Config(
         path.stem,
         path.parent,
-        check_integer("trials", trials, 1),
+        None if trials is None else check_integer("trials", trials, 1),
         cells,
         columns,
         report.get("x"),
         report.get("compare"),
         report.get("scatter"),
+        tune,
     )
+    _check_tuning(config)
     config.compare = config.compare or next(
-        (key for key in ("rewire", "num_edges") if key in config.axes), None
+        (key for key in ("rewire", "num_edges") if key in config.reported_axes), None
     )
     return config
 

@@ -3,7 +3,7 @@
 import dataclasses
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -17,24 +17,19 @@ from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
 from relcore.experiments.executors import Executor, InProcess, LocalCores, RayCluster
 from relcore.experiments.splits import Split
-from relcore.experiments.sweep.config import Cell, Config, read_config
+from relcore.experiments.sweep.config import Cell, Config, grouped, read_config
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
 from relcore.experiments.sweep.records import Identity, Records, fingerprint
 from relcore.experiments.sweep.results import Failure, SweepResult
+from relcore.experiments.sweep.tuning import keeps_tests_apart
 from relcore.experiments.targets import find_targets
+from relcore.experiments.training import Trial
 from relcore.graphs import read_edge_lists
 from relcore.lifting import structure_of
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN
 from relcore.structure import Structure
 
 _Job = tuple[Cell, int]  # and its seed
-
-
-def _grouped[T](items: Iterable[T], key: Callable[[T], Any]) -> Iterable[list[T]]:
-    groups: dict[str, list[T]] = {}
-    for item in items:
-        groups.setdefault(repr(key(item)), []).append(item)
-    return groups.values()
 
 
 class _Runner:
@@ -45,6 +40,8 @@ class _Runner:
         check_writable(folder / "results.csv")
         self._identities: dict[Cell, Identity] = {}
         self._running: dict[int, list[_Job]] = {}
+        self._finished: dict[Cell, dict[int, Trial]] = {}
+        self._may_pool: dict[Cell, bool] = {}
 
     def run(self, executor: Executor) -> None:
         for ticket, (jobs, shared) in enumerate(self._prepared(executor)):
@@ -54,6 +51,14 @@ class _Runner:
                 self._collect(executor)
         while self._running:
             self._collect(executor)
+        for cells in self._config.rivals():
+            if rivals := {cell: self._finished[cell] for cell in cells if cell in self._finished}:
+                self.result.add(rivals, all(self._may_pool[cell] for cell in rivals))
+
+    def _add(self, cell: Cell, metric: str, trial: Trial) -> None:
+        self.result.metrics[cell] = metric
+        self._finished.setdefault(cell, {})[trial.seed] = trial
+        self._bar.update()
 
     def _collect(self, executor: Executor) -> None:
         ticket, outcome = executor.next_outcome()
@@ -63,8 +68,7 @@ class _Runner:
         self._records.write(self._identities[jobs[0][0]], *outcome)
         self.result.newly_run += 1
         for cell, _ in jobs:
-            self.result.add(cell, *outcome)
-        self._bar.update(len(jobs))
+            self._add(cell, *outcome)
 
     def _fail(self, jobs: list[_Job], error: BaseException) -> None:
         message = f"{type(error).__name__}: {error}"
@@ -82,7 +86,7 @@ class _Runner:
 
     def _load(self, cells: list[Cell]) -> Dataset:
         data, settings = cells[0]
-        if settings.targets:
+        if settings.targets and settings.smiles is None:  # of molecules, they name columns
             settings = dataclasses.replace(
                 settings, targets=self._config.path_or_name(settings.targets)
             )
@@ -104,34 +108,36 @@ class _Runner:
         split = Split(plain, targets, settings)
         release = changed_in(plain, dataset.graphs, settings)
         earlier = [] if release else earlier_settings(plain, targets, split, settings)
+        seeds = self._config.seeds(cell)
+        self._may_pool[cell] = bool(self._config.tune) and keeps_tests_apart(split, seeds)
         self.result.splits[cell] = split.name
         self.result.unused[cell] = usage.unused(settings, dataset, plain)
         self._identities[cell] = Identity(cell, data_hash, plain.class_names, earlier, release)
 
     def _jobs(self, cells: list[Cell]) -> list[_Job]:
-        trials = range(self._config.trials)
-        return [(cell, cell.settings.seed + trial) for trial in trials for cell in cells]
+        """Every cell's first trial comes first."""
+        jobs = [(cell, seed) for cell in cells for seed in self._config.seeds(cell)]
+        return sorted(jobs, key=lambda job: job[1] - job[0].settings.seed)
 
     def _is_recorded(self, cell: Cell, seed: int) -> bool:
         if (found := self._records.read(self._identities[cell], seed)) is not None:
-            self.result.add(cell, *found)
-            self._bar.update()
+            self._add(cell, *found)
         return found is not None
 
     def _prepared(self, executor: Executor) -> Iterator[tuple[list[_Job], Any]]:
         """Each missing trial with its structure. Each lift and each rewiring is computed once."""
-        for cells in _grouped(
+        for cells in grouped(
             self._config.cells, lambda cell: (cell.data, cell.settings.up_to(DATA))
         ):
             if (dataset := self._attempt(self._jobs(cells), self._load, cells)) is None:
                 continue
             jobs = self._jobs([cell for cell in cells if cell in self._identities])
             missing = [job for job in jobs if not self._is_recorded(*job)]
-            for by_lift in _grouped(missing, lambda job: job[0].settings.up_to(LIFT)):
+            for by_lift in grouped(missing, lambda job: job[0].settings.up_to(LIFT)):
                 s = self._attempt(
                     by_lift, preparation.lifted, dataset.graphs, by_lift[0][0].settings
                 )
-                for by_rewiring in _grouped(
+                for by_rewiring in grouped(
                     by_lift if s is not None else [], lambda job: job[0].settings.up_to(REWIRE)
                 ):
                     rewired = self._attempt(
@@ -140,18 +146,18 @@ class _Runner:
                     if rewired is not None:
                         shared = executor.share(rewired)
                         # Cells such as "no rewiring" at several budgets are one trial.
-                        for same in _grouped(
+                        for same in grouped(
                             by_rewiring, lambda job: (job[0].settings.up_to(TRAIN), job[1])
                         ):
                             yield same, shared
 
 
-def _executor(config: Config, workers: int | None, ray: str | None) -> Executor:
+def _executor(config: Config, total: int, workers: int | None, ray: str | None) -> Executor:
     if ray is not None:
         return RayCluster(ray)
     if workers is None:
         uses_gpu = any(cell.settings.device != "cpu" for cell in config.cells)
-        workers = 1 if uses_gpu else min(torch.get_num_threads(), len(config.cells) * config.trials)
+        workers = 1 if uses_gpu else min(torch.get_num_threads(), total)
     return InProcess() if check_integer("workers", workers, 1) == 1 else LocalCores(workers)
 
 
@@ -176,9 +182,9 @@ def sweep(
 
     config = config if isinstance(config, Config) else read_config(config)
     folder = Path("results", config.name) if output is None else Path(output)
-    total = len(config.cells) * config.trials
+    total = sum(len(config.seeds(cell)) for cell in config.cells)
     with (
-        closing(_executor(config, workers, ray)) as executor,
+        closing(_executor(config, total, workers, ray)) as executor,
         tqdm(total=total, unit="trial", disable=not progress) as bar,
     ):
         runner = _Runner(config, folder, data_dir, bar)

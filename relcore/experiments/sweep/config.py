@@ -4,7 +4,7 @@ import itertools
 import os
 import tomllib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +35,11 @@ class Cell(NamedTuple):
 
     def value(self, key: str) -> Any:
         return self.data if key == "data" else getattr(self.settings, key)
+
+    def changed_keys(self) -> list[str]:
+        """Those that are not at their default, which for molecules is another."""
+        usual = Settings.of({}, are_molecules=self.settings.smiles is not None)
+        return [key for key, value in vars(usual).items() if self.value(key) != value]
 
 
 @dataclass
@@ -67,6 +72,15 @@ class Config:
         first = cell.settings.seed
         return range(first, first + (self.trials or cell.settings.folds or 10))
 
+    def located(self, cell: Cell) -> Settings:
+        """With a model's file as an absolute path. The cell keeps it as written, for the tables."""
+        model = cell.settings.model
+        place, _, name = model.rpartition(":") if isinstance(model, str) else ("", "", "")
+        if not place.endswith(".py"):
+            return cell.settings
+        path = (self.folder / Path(place).expanduser()).absolute()
+        return replace(cell.settings, model=f"{path}:{name}")
+
     def path_or_name(self, text: str) -> str:
         is_path = "." in text or "/" in text or (self.folder / text).is_file()
         return (
@@ -96,7 +110,6 @@ def _cells(grid: dict[str, Any]) -> list[Cell]:
         if not isinstance(data := chosen.pop("data"), str):
             raise TypeError(f"data must be a name or a path, got {data!r}")
         cells.append(Cell(data, Settings.of(chosen)))
-        check_names(cells[-1].settings)
     return cells
 
 
@@ -169,6 +182,8 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
         report.get("scatter"),
         tune,
     )
+    for cell in cells:
+        check_names(config.located(cell))
     _check_tuning(config)
     config.compare = config.compare or next(
         (key for key in ("rewire", "num_edges") if key in config.reported_axes), None

@@ -35,6 +35,7 @@ class Identity(NamedTuple):
     class_names: tuple[str, ...] | None
     earlier_settings: list[dict[str, Any]]  # see migration.py
     release: str | None = None  # a later one, if that changed this cell's model
+    source: str | None = None  # the hash of a user's model, which stands for its name and place
 
 
 def fingerprint(graphs: Any, s: Structure) -> str:
@@ -76,10 +77,16 @@ class Records:
         return self._folder / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.json"
 
     def _own_path(self, of: Identity, seed: int) -> Path:
-        settings = of.cell.settings.up_to(TRAIN)
+        settings = of.cell.settings.up_to(TRAIN) | ({"model": of.source} if of.source else {})
         return self._path(
             of.release or _TRAINING_RELEASE, of.data_hash, of.class_names, settings, seed
         )
+
+    def checkpoint(self, of: Identity, seed: int) -> Path:
+        return self._own_path(of, seed).with_suffix(".checkpoint")
+
+    def forget_checkpoint(self, of: Identity, seed: int) -> None:
+        self.checkpoint(of, seed).unlink(missing_ok=True)
 
     def read(self, of: Identity, seed: int) -> tuple[str, Trial] | None:
         """The metric and the trial, or None if it has yet to be run."""
@@ -100,7 +107,9 @@ class Records:
             "data": of.cell.data,
             "data_hash": of.data_hash,
             "settings": of.cell.settings.up_to(TRAIN),
+            **({"source": of.source} if of.source else {}),
             "metric": metric,
             "trial": asdict(trial),
         }
         write_text(self._own_path(of, trial.seed), json.dumps(record))
+        self.forget_checkpoint(of, trial.seed)

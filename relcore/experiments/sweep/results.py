@@ -12,7 +12,6 @@ from relcore.experiments.statistics import Difference, Estimate, paired_differen
 from relcore.experiments.sweep.config import Cell, Config
 from relcore.experiments.sweep.tuning import choose
 from relcore.experiments.training import Trial
-from relcore.experiments.usage import changed_settings
 
 
 class Failure(NamedTuple):
@@ -110,7 +109,7 @@ class SweepResult:
 
     def not_used(self, cell: Cell) -> list[str]:
         """The settings that the sweep varies or changes, and that had no effect on this cell."""
-        asked = dict.fromkeys([*self.axes, *self.config.tune, *changed_settings(cell.settings)])
+        asked = dict.fromkeys([*self.axes, *self.config.tune, *cell.changed_keys()])
         among = self.choices[cell].among
         return [key for key in asked if all(key in self.unused[each] for each in among)]
 

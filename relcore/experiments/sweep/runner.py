@@ -21,6 +21,7 @@ from relcore.experiments.sweep.config import Cell, Config, grouped, read_config
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
 from relcore.experiments.sweep.records import Identity, Records, fingerprint
 from relcore.experiments.sweep.results import Failure, SweepResult
+from relcore.experiments.sweep.sources import check_unchanged, source_of
 from relcore.experiments.sweep.tuning import keeps_tests_apart
 from relcore.experiments.targets import find_targets
 from relcore.experiments.training import Trial
@@ -46,7 +47,11 @@ class _Runner:
     def run(self, executor: Executor) -> None:
         for ticket, (jobs, shared) in enumerate(self._prepared(executor)):
             self._running[ticket] = jobs
-            executor.submit(ticket, shared, jobs[0][0].settings, jobs[0][1])
+            cell, seed = jobs[0]
+            checkpoint = self._records.checkpoint(self._identities[cell], seed).absolute()
+            is_remote = isinstance(executor, RayCluster)  # whose nodes do not share this folder
+            settings = self._config.located(cell)
+            executor.submit(ticket, shared, settings, seed, None if is_remote else checkpoint)
             while self._running and executor.is_full():
                 self._collect(executor)
         while self._running:
@@ -63,9 +68,15 @@ class _Runner:
     def _collect(self, executor: Executor) -> None:
         ticket, outcome = executor.next_outcome()
         jobs = self._running.pop(ticket)
+        identity = self._identities[jobs[0][0]]
+        try:
+            check_unchanged(self._config.located(identity.cell).model, identity.source)
+        except Exception as error:  # the edited source may raise anything
+            self._records.forget_checkpoint(identity, jobs[0][1])
+            return self._fail(jobs, error)
         if isinstance(outcome, BaseException):
             return self._fail(jobs, outcome)
-        self._records.write(self._identities[jobs[0][0]], *outcome)
+        self._records.write(identity, *outcome)
         self.result.newly_run += 1
         for cell, _ in jobs:
             self._add(cell, *outcome)
@@ -102,7 +113,7 @@ class _Runner:
 
     def _identify(self, cell: Cell, dataset: Dataset, plain: Structure, data_hash: str) -> None:
         """Also refuses a cell whose scores would mean nothing, before it is lifted."""
-        settings = cell.settings
+        settings = self._config.located(cell)
         usage.check_heard(settings, plain)
         targets = find_targets(plain, settings)
         split = Split(plain, targets, settings)
@@ -112,7 +123,9 @@ class _Runner:
         self._may_pool[cell] = bool(self._config.tune) and keeps_tests_apart(split, seeds)
         self.result.splits[cell] = split.name
         self.result.unused[cell] = usage.unused(settings, dataset, plain)
-        self._identities[cell] = Identity(cell, data_hash, plain.class_names, earlier, release)
+        self._identities[cell] = Identity(
+            cell, data_hash, plain.class_names, earlier, release, source_of(settings.model)
+        )
 
     def _jobs(self, cells: list[Cell]) -> list[_Job]:
         """Every cell's first trial comes first."""
@@ -121,6 +134,7 @@ class _Runner:
 
     def _is_recorded(self, cell: Cell, seed: int) -> bool:
         if (found := self._records.read(self._identities[cell], seed)) is not None:
+            self._records.forget_checkpoint(self._identities[cell], seed)
             self._add(cell, *found)
         return found is not None
 

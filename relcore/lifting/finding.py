@@ -32,6 +32,8 @@ def plain_structure(graphs: Any, features: str | None = "mean") -> Structure:
         is_new = s.edge_data[NEW_EDGES].bool()
         for name, is_own in (("upper", ~is_new), (REWIRED, is_new)):
             s.relations[name] = symmetric_relation(index[:, is_own], s.num_entities)
+    if index is not None or WAS_PRUNED in s.graph_data:
+        s.recipe += ({"step": "transforms"},)  # whose arguments the graphs do not tell
     return s
 
 

@@ -9,8 +9,9 @@ from relcore.nn.gin import GINConv, RGINConv
 from relcore.nn.hodge import BoundaryConv, SCNNConv
 from relcore.nn.hypergraph import AllSetConv, EDHNNConv, HGNNConv, UniGCNIIConv
 from relcore.nn.layer import Layer
-from relcore.nn.model import MODELS, Model
+from relcore.nn.model import MODELS, Model, load
 from relcore.nn.neighbourhood import NeighbourhoodConv
+from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import readout
 from relcore.nn.relational import RelationalConv
@@ -32,6 +33,7 @@ __all__ = [
     "Linear",
     "Model",
     "NeighbourhoodConv",
+    "Outputs",
     "PublishedCINConv",
     "PublishedCINPPConv",
     "RGCNConv",
@@ -41,6 +43,7 @@ __all__ = [
     "SGCConv",
     "SINConv",
     "UniGCNIIConv",
+    "load",
     "readout",
     "unfused",
 ]

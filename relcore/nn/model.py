@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from relcore.engine.entry import is_watched
 from relcore.engine.merging import run_programs
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import as_structure, find_structure
+from relcore.nn import predicting, saving
 from relcore.nn.attending import AttentionConv
 from relcore.nn.block import Block
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
@@ -22,12 +24,15 @@ from relcore.nn.encoder import Encoder
 from relcore.nn.gin import GINConv, RGINConv
 from relcore.nn.hodge import BoundaryConv, SCNNConv
 from relcore.nn.hypergraph import AllSetConv, EDHNNConv, HGNNConv, UniGCNIIConv
+from relcore.nn.inputs import Inputs
 from relcore.nn.layer import Layer, in_float32, is_cpu_autocast, reset_parts
 from relcore.nn.norms import NORMS, NormChoice
+from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import READOUTS, DimensionHead, Head
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.structure import Structure
+from relcore.structure.values import CODE
 
 # To add a layer, list a function of its two widths. It also gets those of `relations`, `num_dims`,
 # `norm` and `depth` that it has parameters for.
@@ -60,7 +65,7 @@ def _lift_of(s: Structure) -> dict[str, Any] | None:
     first = s.recipe[0] if s.recipe else {}
     is_lift = first.get("step") == "lift"
     return (
-        {k: v for k, v in first.items() if k not in ("step", "relations", "features")}
+        {k: v for k, v in first.items() if k not in ("step", "relations", "features", CODE)}
         if is_lift
         else None
     )
@@ -83,6 +88,9 @@ class Model(nn.Module):
         residual: adds each layer's input to its output.
         feed_forward: follows each layer by a residual block of two linear maps.
     """
+
+    outputs = Outputs()  # what they stand for; `predict` goes by it
+    source: dict[str, str] | None = None  # how the training table was read: {"smiles": column}
 
     def __init__(
         self,
@@ -118,9 +126,19 @@ class Model(nn.Module):
         self.readout = readout = readout or ("sum" if is_published else "mean")
         check_choice("readout", readout, READOUTS)
         dropout = (0.0 if is_published else 0.5) if dropout is None else dropout
-        num_dims = (
-            s.max_dim + 1 if (is_published if per_dimension is None else per_dimension) else 1
-        )
+        arguments = {
+            "name": name,
+            "out_channels": out_channels,
+            "hidden": hidden,
+            "layers": check_integer("layers", layers),
+            "dropout": float(dropout),
+            "readout": readout,
+            "per_dimension": bool(is_published if per_dimension is None else per_dimension),
+            "norm": norm,
+            "residual": bool(residual),
+            "feed_forward": bool(feed_forward),
+        }
+        num_dims = s.max_dim + 1 if arguments["per_dimension"] else 1
         takes, is_odd = inspect.signature(build).parameters, name in ON_ORIENTED_CELLS
         if num_dims > 1 and "num_dims" not in takes and name != "sgc":
             raise ValueError(f"per_dimension needs a layer that takes num_dims, unlike {self.name}")
@@ -148,7 +166,7 @@ class Model(nn.Module):
         if is_odd and not callable(norm):  # the one of torch's norms that commutes with a sign
             norm = partial(nn.LayerNorm, bias=False) if norm == "layer" else None
         after = None if "norm" in takes or norm in ("batch", "none") else norm
-        for depth in range(1, check_integer("layers", layers) + 1):
+        for depth in range(1, layers + 1):
             offered = {
                 "relations": list(s.relations),
                 "num_dims": num_dims,
@@ -172,6 +190,37 @@ class Model(nn.Module):
             inner = None if name == "sgc" or readout == "root" else hidden
             is_flow = readout == "edge" and "y" in s.flows
             self.head = Head(readout, width, inner, out_channels, dropout, is_odd, is_flow)
+        self.out_channels = out_channels
+        self.functions: dict[str, Callable[..., Any]] = {}  # the lift and rewiring that load got
+        self.blueprint = saving.Blueprint.of(self, arguments, Inputs.of(s))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file for `relcore.nn.load`. An existing file is replaced whole or not at all."""
+        if type(self) is not Model:
+            raise TypeError(
+                f"a file holds no code, so not the class {type(self).__name__}; keep its "
+                "state_dict() instead"
+            )
+        saving.save(self, path)
+
+    def predict(
+        self,
+        graphs: Any,
+        *,
+        num_nodes: Any = None,
+        lift: Callable[..., Any] | None = None,
+        rewire: Callable[..., Any] | None = None,
+    ) -> Tensor:
+        """Lifts, encodes and rewires as the model's data was, and gives what `outputs` says:
+        probabilities, or numbers in the targets' units. An unreadable molecule gets NaN.
+
+        Args:
+            graphs: anything that `relcore.lift` takes, or a structure made by the first steps.
+            num_nodes: the number of vertices of an edge tensor or array.
+            lift, rewire: your own functions, if the data went through any.
+        """
+        given = {name: f for name, f in (("lift", lift), ("rewire", rewire)) if f is not None}
+        return predicting.predict(self, graphs, self.functions | given, num_nodes)
 
     def reset_parameters(self) -> None:
         reset_parts(self)
@@ -229,3 +278,19 @@ class Model(nn.Module):
         return self._through(
             convs[len(programs) :], run_programs(programs, x, s, colouring), initial, s
         )
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    layer: Callable[..., nn.Module] | None = None,
+    norm: Callable[[int], nn.Module] | None = None,
+    lift: Callable[..., Any] | None = None,
+    rewire: Callable[..., Any] | None = None,
+) -> Model:
+    """Reads a model that `Model.save` wrote, onto the CPU and in eval mode.
+
+    A file holds no code, so a layer, norm, lift or rewiring of your own is passed again.
+    """
+    functions = {"layer": layer, "norm": norm, "lift": lift, "rewire": rewire}
+    return saving.load(Model, path, functions)

@@ -19,6 +19,7 @@ from relcore.relations import Relation
 from relcore.structure import attributes, export, flat, pyg, storage
 from relcore.structure.slicing import selection_of, take_graphs
 from relcore.structure.table import CELL, Table
+from relcore.structure.values import CODE
 
 
 def _table(level: str) -> Any:
@@ -107,10 +108,12 @@ class Structure(Table, _Batch):
 
     def with_relations(self, relations: Mapping[str, Relation] | Sequence[str]) -> "Structure":
         """The same entities and data under other relations, or under those of these names."""
-        if isinstance(relations, list | tuple):
+        if is_named := isinstance(relations, list | tuple):
             relations = {name: self.relation(name) for name in relations}
         adopted = self._adopted(relations)  # type: ignore[arg-type]
-        return self.after({"step": "with_relations", "relations": list(adopted)}, adopted)
+        step = {"step": "with_relations", "relations": list(adopted)}
+        is_named = is_named or all(r is self.relations.get(name) for name, r in adopted.items())
+        return self.after(step if is_named else step | {CODE: ["relations"]}, adopted)
 
     def after(self, step: dict[str, Any], relations: dict[str, Relation]) -> "Structure":
         """Under relations that are known to fit, with one more step in its recipe."""

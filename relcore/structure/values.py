@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 _SCALARS = {str, int, float, bool, type(None)}
+CODE = "code"  # in a step of a recipe, the arguments of which it has only a name
 _CONTAINERS = {"tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -66,12 +67,19 @@ def restored_label(label: Any) -> Any:
 def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(each) for each in value]
-    if value is None or isinstance(value, str | int | float | np.generic):
+    if _is_plain(value):
         return value.item() if isinstance(value, np.generic) else value
     return getattr(value, "__qualname__", type(value).__qualname__)
+
+
+def _is_plain(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return value is None or isinstance(value, str | int | float | np.generic)
 
 
 def described(step: str, arguments: dict[str, Any]) -> dict[str, Any]:
     """A step of a recipe, with a name in place of each argument that JSON cannot hold."""
     plain = {name: v if type(v) in _SCALARS else _plain(v) for name, v in arguments.items()}
-    return {"step": step, **plain}
+    code = [name for name, v in arguments.items() if not _is_plain(v)]
+    return {"step": step, **plain, **({CODE: code} if code else {})}

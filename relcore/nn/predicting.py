@@ -1,0 +1,108 @@
+"""A model's answers for new graphs, in batches of bounded size."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from relcore.graphs import EdgeLists, read_edge_lists
+from relcore.lifting import find_structure
+from relcore.nn.inputs import Inputs, features, is_featureless
+from relcore.nn.replaying import Functions, own_functions, replay
+from relcore.structure import Structure
+
+_VERTICES_LIFTED_AT_ONCE = 1 << 18
+_ENTITIES_IN_A_BATCH = 1 << 15
+IS_READ = "is_read"  # false on the graphs that stand for unreadable rows
+
+
+def _runs(ptr: Tensor, size: int) -> list[Tensor]:
+    """Consecutive graphs, which start within the same `size` rows."""
+    counts = (ptr[:-1].cpu() // size).unique_consecutive(return_counts=True)[1]
+    return list(torch.arange(len(ptr) - 1).split(counts.tolist())) if len(counts) else []
+
+
+def _parts(graphs: EdgeLists | Structure) -> Iterator[EdgeLists | Structure]:
+    runs = _runs(graphs.ptr, _VERTICES_LIFTED_AT_ONCE)
+    if isinstance(graphs, Structure) or not graphs.ptr.is_cpu or len(runs) == 1:
+        yield from [graphs] * bool(runs)
+        return
+    for run in runs:
+        part, span = graphs.select(run), slice(int(run[0]), int(run[-1]) + 1)
+        part.is_regrouped = graphs.is_regrouped
+        part.originals = graphs.originals and graphs.originals[span]
+        yield part
+
+
+def _in_words(is_float: bool, shape: Any) -> str:
+    count = math.prod(shape)
+    return f"{count} column{'s' * (count != 1)} of {'numbers' if is_float else 'categories'}"
+
+
+def _check_features(model: Any, s: Structure, has_no_x: bool) -> None:
+    """Any mismatch that the layers would not notice, or would report in their own terms."""
+    inputs: Inputs = model.blueprint.inputs
+    if has_no_x and not inputs.is_featureless:
+        raise ValueError("the model was built on vertex features, and these graphs have no x")
+    if inputs.is_featureless and not is_featureless(s):
+        raise ValueError("the model was built on graphs without features, and these have an x")
+    if set(s.relations) != set(inputs.arities):
+        raise ValueError(
+            f"the model was built on the relations {list(inputs.arities)}, and got "
+            f"{list(s.relations)}; prepare the structure as you did for training, and pass that"
+        )
+    for _, name, values in features(s):
+        if form := inputs.columns.get(name):
+            is_float = "int" not in form["dtype"]
+            wanted = _in_words(is_float, form["shape"])
+            got = _in_words("int" not in str(values.dtype), values.shape[1:])
+            if got != wanted:
+                raise ValueError(f"the model was built on {name} with {wanted}, and got {got}")
+            if is_float and not values.isfinite().all():
+                raise ValueError(f"{name} holds NaN or infinity; fill those entries in")
+
+
+def _outputs(model: Any, s: Structure, device: torch.device) -> Iterator[Tensor]:
+    is_read = s.graph_data.get(IS_READ)
+    for run in _runs(s.ptr, _ENTITIES_IN_A_BATCH):
+        usable = run if is_read is None else run[torch.as_tensor(is_read).cpu().bool()[run]]
+        batch = s if len(usable) == len(s) else s[usable]
+        out = model(batch if batch.device == device else batch.to(device))
+        if len(usable) < len(run) and model.readout not in ("node", "edge"):
+            gaps = out.new_full((len(run), out.shape[1]), torch.nan)
+            out = gaps.index_copy_(0, (usable - run[0]).to(device), out)
+        yield out
+
+
+@contextmanager
+def _evaluating(model: nn.Module) -> Iterator[None]:
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        model.eval()
+        with torch.no_grad():
+            yield
+    finally:
+        for module, mode in modes:
+            module.training = mode
+
+
+def predict(model: Any, graphs: Any, functions: Functions, num_nodes: Any = None) -> Tensor:
+    first = graphs[0] if isinstance(graphs, list | tuple) and graphs else graphs
+    if isinstance(first, str):
+        raise TypeError("graphs must be graphs, got text; relcore.from_smiles reads molecules")
+    model.outputs.check(model.out_channels)
+    for name in functions.keys() - own_functions(model.blueprint.inputs.recipe):
+        raise ValueError(f"{name}= is for a model whose data went through a function of your own")
+    found = find_structure(graphs)
+    given = read_edge_lists(graphs, num_nodes) if found is None else found
+    weight = next(model.head.parameters())
+    outputs = [weight.new_zeros(0, model.out_channels)]
+    with _evaluating(model):
+        for part in _parts(given):
+            s = replay(model.blueprint.inputs.recipe, part, functions)
+            _check_features(model, s, found is None and "x" not in part.vertex_data)
+            outputs += _outputs(model, s, weight.device)
+        return model.outputs.meaning(torch.cat(outputs))

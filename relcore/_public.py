@@ -4,6 +4,7 @@ from relcore import nn
 from relcore._ops import build_info
 from relcore.capturing import CapturedSteps
 from relcore.curvature import curvature, spectral_gap, weighted_curvature
+from relcore.data.molecules import from_smiles
 from relcore.errors import SizeLimitError
 from relcore.functional import aggregate, attention, scatter, softmax
 from relcore.influence import influence, lipschitz_constants, sensitivity
@@ -38,6 +39,7 @@ __all__ = [
     "from_hyperedges",
     "from_pyg",
     "from_simplices",
+    "from_smiles",
     "influence",
     "lift",
     "lipschitz_constants",

@@ -8,14 +8,21 @@ from relcore.data import formats
 from relcore.data.attributes import set_targets
 from relcore.data.formats import FORMATS, TABLES, tu, xml
 from relcore.data.found import Found
-from relcore.data.text import TextFormat, UnclearFile, open_file, read_text, suffix_of
+from relcore.data.text import (
+    SMILES_SUFFIXES,
+    TextFormat,
+    UnclearFile,
+    open_file,
+    read_text,
+    suffix_of,
+)
 from relcore.errors import check_choice
 
 _ARCHIVES = ".zip .tar .tgz .7z .rar .zst".split()  # noqa: SIM905
 _UNREAD = (  # noqa: SIM905
     ".xlsx .xls .ods .json .jsonl .cyjs .cx .cx2 .cys .gephi .dot .gv .gdf .dl .vna .tlp .tgf .lgl "
     ".paj .d6 .gr .col .clq .dimacs .hgr .gt .mat .rb .rds .rdata .pt .pth .npz .npy .pkl .pickle "
-    ".gpickle .h5 .feather .nt .ttl .off .obj .ply"
+    ".gpickle .h5 .feather .nt .ttl .off .obj .ply .sdf .mol .mol2"
 ).split()
 
 
@@ -28,7 +35,7 @@ def is_saved_structure(path: Path) -> bool:
         return file.read(10)[6:] == b'\0\0{"'
 
 
-def _check_readable(path: Path) -> None:
+def check_readable(path: Path) -> None:
     if (suffix := suffix_of(path)) in _ARCHIVES:
         raise UnclearFile(path, "this is an archive; unpack it, and name the file inside")
     if suffix in _UNREAD:
@@ -37,7 +44,9 @@ def _check_readable(path: Path) -> None:
 
 def _read(path: Path, form: TextFormat) -> Found:
     if form.format is None:
-        _check_readable(path)
+        check_readable(path)
+        if suffix_of(path) in SMILES_SUFFIXES:
+            raise UnclearFile(path, "this is a list of molecules; pass --smiles 1")
     name, title = form.format or formats.by_suffix(suffix_of(path)), "a table"
     try:
         if path.is_dir():
@@ -83,7 +92,7 @@ def _add_targets(found: Found, targets: str, form: TextFormat) -> str:
         )
     from relcore.data.tables.targets import read_targets
 
-    _check_readable(path)
+    check_readable(path)
     count = len(graphs.ptr) - 1
     labels: Any = range(count) if count > 1 or not graphs.labels else graphs.labels[0]
     what = "graph" if count > 1 else "vertex"

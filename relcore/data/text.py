@@ -14,6 +14,7 @@ OPENERS: dict[str, Callable[..., Any]] = {
     ".bz2": bz2.open,
     ".xz": lzma.open,
 }
+SMILES_SUFFIXES = (".smi", ".smiles", ".ism", ".cxsmiles")
 
 
 class TextFormat(NamedTuple):

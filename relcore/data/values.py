@@ -36,6 +36,10 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
+def names_smiles(name: str) -> bool:
+    return "smiles" in name.lower() or name.lower() in ("smi", "smile")
+
+
 def as_numbers(texts: Sequence[str]) -> list[float] | None:
     """None unless all are numbers. A decimal comma is read where it can be nothing else."""
     if not all(map(is_number, texts)):

@@ -65,6 +65,7 @@ class EdgeLists:
     class_names: tuple[str, ...] | None = None
     originals: Sequence[Any] | None = None  # each graph's PyG Data, if it came as one
     is_regrouped: bool = False  # whether the edges had to be put in order of their graphs
+    shared_data: dict[str, Any] = field(default_factory=dict)  # what has no rows
 
     @staticmethod
     def single(edge_index: Tensor, num_vertices: int) -> "EdgeLists":
@@ -135,6 +136,7 @@ class EdgeLists:
         )
         edge_ptr, ptr = extents[:2].to(first.device)
         out = EdgeLists(torch.stack([first, second]), ptr, int(ptr[-1]), edge_ptr)
+        out.class_names, out.shared_data = self.class_names, dict(self.shared_data)
         for place, values, starts in zip(tensors, cut, extents[2:]):
             out.put(*place, values, starts)
         for (level, key), values in everything.items():
@@ -159,6 +161,12 @@ def concatenate(parts: Sequence[EdgeLists]) -> EdgeLists:
         bounds_of(counts).to(ptr.device),
         is_regrouped=any(part.is_regrouped for part in parts),
     )
+    if parts and all(part.shared_data == parts[0].shared_data for part in parts):
+        out.shared_data = dict(parts[0].shared_data)
+    if parts and all(part.class_names == parts[0].class_names for part in parts):
+        out.class_names = parts[0].class_names
+    elif parts:
+        raise ValueError("all graphs must have the same class names, or none may")
     if any(part.labels for part in parts):
         out.labels = [names for part in parts for names in part.labels or [None] * part.num_graphs]
     tables = [part.attributes() for part in parts]

@@ -87,6 +87,7 @@ def carry_data(
     s.__dict__.update(
         labels=given.labels,
         class_names=given.class_names,
+        shared_data=s.shared_data | given.shared_data,
         edge_ends=given.edge_index.T,
         is_regrouped=given.is_regrouped,
         flows=tuple(flows),

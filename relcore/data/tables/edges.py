@@ -1,6 +1,7 @@
 """A graph from a table: an edge list, or a matrix with a cell for each pair."""
 
 import re
+import shlex
 from itertools import filterfalse
 from typing import Any
 
@@ -14,9 +15,19 @@ from relcore.data.tables.header import holds_numbers, named_ends, under_header
 from relcore.data.tables.numbers import by_first_appearance
 from relcore.data.tables.table import Table, first_where
 from relcore.data.text import TextFormat, UnclearFile
-from relcore.data.values import as_numbers, canonical, is_missing, is_number, plain_name
+from relcore.data.values import (
+    as_numbers,
+    canonical,
+    is_missing,
+    is_number,
+    names_smiles,
+    plain_name,
+)
 
 _TWO_SIDES = re.compile(r"(user|customer)(id)? (item|movie|product|book|song|artist|anime)(id)?")
+_LIKE_SMILES = re.compile(
+    r"(?=.*(?:[CNc][(=]|c1))(?:Cl|Br|\[[^]]+\]|[-BCNOPSFIcnos=#()/\\.%\d]){5,}"
+)
 _ADJACENCY_ADVICE = ". For a vertex and its neighbours on each line, pass --format adjlist or metis"
 
 
@@ -163,8 +174,23 @@ def from_matrix(table: Table, form: TextFormat) -> Found:
     return Found(labelled(top, index), "adjacency matrix")
 
 
+def _refuse_molecules(table: Table, form: TextFormat) -> None:
+    first = table.names or table.row(0)
+    for i, name in enumerate(first if named_ends(first) is None else ()):
+        cells = table.columns[i][:50].to_pylist()
+        is_named = names_smiles(name) and form.header is not False
+        if is_named or 2 * sum(bool(_LIKE_SMILES.fullmatch(cell)) for cell in cells) > len(cells):
+            column = str(i + 1) if not name or _LIKE_SMILES.fullmatch(name) else name
+            raise table.error(
+                f"this seems to be a table of molecules. Pass --smiles {shlex.quote(column)}, or "
+                "--format edges if its rows are edges"
+            )
+
+
 def from_edge_table(table: Table, form: TextFormat) -> Found:
     """Vertices are numbered in order of first appearance."""
+    if len(table) and not (form.columns or form.format):
+        _refuse_molecules(table, form)
     if (
         len(table)
         and not (form.columns or form.format or table.names)

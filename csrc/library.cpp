@@ -102,6 +102,10 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("ollivier_curvature(" GRAPH ", float alpha, Tensor? among=None) -> " TWO);
   m.def("edge_betweenness(" GRAPH ", Tensor ptr) -> Tensor");
 
+  // Encodings
+  m.def("walk_returns(" GRAPH ", Tensor ptr, int steps) -> Tensor");
+  m.def("laplacian_vectors(" GRAPH ", Tensor ptr, Tensor? x, int k, int most) -> " THREE);
+
   // Rewiring
   m.def("rewire_afr(" GRAPH ", Tensor ptr, int? num_edges, int seed, int longest) -> " STEPS);
   m.def("rewire_sdrf(" GRAPH ", Tensor ptr, int num_edges, int seed, float tau) -> " STEPS);

@@ -129,6 +129,8 @@ def op_samples(device="cpu"):
         "balanced_curvature": (*graph, None),
         "ollivier_curvature": (*graph, 0.5, numbers(12) > 0),
         "edge_betweenness": (*graph, ptr),
+        "walk_returns": (*graph, ptr, 5),
+        "laplacian_vectors": (*graph, ptr, numbers(12, 2).round(), 7, 6),
         "rewire_afr": (*graph, ptr, 3, 0, 4),
         "rewire_sdrf": (*graph, ptr, 3, 0, 5.0),
         "rewire_borf": (*graph, ptr, 3),

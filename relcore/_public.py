@@ -5,6 +5,7 @@ from relcore._ops import build_info
 from relcore.capturing import CapturedSteps
 from relcore.curvature import curvature, spectral_gap, weighted_curvature
 from relcore.data.molecules import from_smiles
+from relcore.encoding import encode
 from relcore.errors import SizeLimitError
 from relcore.functional import aggregate, attention, scatter, softmax
 from relcore.influence import influence, lipschitz_constants, sensitivity
@@ -34,6 +35,7 @@ __all__ = [
     "build_info",
     "colour_refinement",
     "curvature",
+    "encode",
     "from_cells",
     "from_edge_types",
     "from_hyperedges",

@@ -10,8 +10,9 @@ from torch import Tensor
 from torch_geometric.data import Batch
 from torch_geometric.transforms import BaseTransform
 
+from relcore.encoding import ENCODINGS, checked_options, encode
 from relcore.errors import check_choice, check_integer
-from relcore.graphs import EdgeLists, is_pyg_data
+from relcore.graphs import EdgeLists, is_pyg_data, simplified
 from relcore.graphs.edge_lists import EDGE, is_essential
 from relcore.graphs.levels import LevelMemory, named_level
 from relcore.graphs.pyg import from_data
@@ -63,6 +64,39 @@ class Lift(_Transform):
         return _exported(lift(graph, *self.arguments, **self.options), data)
 
 
+def _lifted(data: Any) -> Structure:
+    """The structure of a lifted graph that is about to be exported again."""
+    for key, value in data._store._mapping.items():
+        is_added = key.startswith("edge_") and key not in ("edge_index", "edge_type", "edge_weight")
+        rows = len(value) if is_added and isinstance(value, Tensor) else None
+        if data.num_nodes != rows == data.num_edges:
+            raise ValueError(f"{key} could not follow the edges; set it after this transform")
+    return from_pyg(data)
+
+
+class Encode(_Transform):
+    """`relcore.encode` on each graph, lifted or plain, with the same arguments.
+
+    A plain graph stays the user's graph, with one more attribute: `rwse` or `laplacian`.
+    """
+
+    def __init__(self, kind: str = "rwse", **options: Any) -> None:
+        super().__init__(kind, **checked_options(kind, options))
+
+    def forward(self, data: Any) -> Any:
+        (kind,) = self.arguments
+        if is_lifted(data):
+            return _exported(encode(_lifted(data), kind, **self.options), data)
+        if isinstance(data, Batch):
+            return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
+        given, out = from_data(data), copy.copy(data)
+        if NEW_EDGES in given.edge_data:
+            given.edge_index = given.edge_index[:, ~given.edge_data[NEW_EDGES].bool()]
+        graph, x = simplified(given).adjacency, given.vertex_data.get("x")
+        out._store._mapping[kind] = ENCODINGS[kind](graph, given.ptr, x, **self.options)
+        return out
+
+
 class _Editing(_Transform):
     """A lifted graph stays lifted. A plain one stays the user's graph, with other edges."""
 
@@ -74,21 +108,7 @@ class _Editing(_Transform):
 
     def forward(self, data: Any) -> Any:
         if is_lifted(data):
-            for key, value in data._store._mapping.items():
-                is_added = key.startswith("edge_") and key not in (
-                    "edge_index",
-                    "edge_type",
-                    "edge_weight",
-                )
-                if (
-                    is_added
-                    and isinstance(value, Tensor)
-                    and data.num_nodes != len(value) == data.num_edges
-                ):
-                    raise ValueError(
-                        f"{key} could not follow the edges; set it after this transform"
-                    )
-            return _exported(self._edit(from_pyg(data)), data)
+            return _exported(self._edit(_lifted(data)), data)
         if isinstance(data, Batch):
             return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
         given = from_data(data, self._levels)

@@ -24,7 +24,8 @@ HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",
     "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
-    "edge_betweenness", "list_balls", "distinct_cells", "build_complex",
+    "edge_betweenness", "list_balls", "distinct_cells", "build_complex", "walk_returns",
+    "laplacian_vectors",
 ]  # fmt: skip
 CPU_ONLY_OPS = ["nonzero_rows", "rewire_gtr"]
 

@@ -61,6 +61,11 @@ def _curvature(offsets: Tensor, neighbours: Tensor, *_: Any) -> Any:
     return _new(offsets, (I64, 2, edges), (F64, edges))
 
 
+def _eigenvectors(offsets: Tensor, neighbours: Tensor, ptr: Tensor, x: Any, k: int, _: int) -> Any:
+    n = offsets.shape[0] - 1
+    return _new(offsets, (F32, n, k), (F64, ptr.shape[0] - 1, k), (torch.bool, n))
+
+
 def _pairs(like: Tensor, *_: Any) -> Any:
     return _new(like, (I64, 2, _unknown()))
 
@@ -164,6 +169,8 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "balanced_curvature": _curvature,
     "ollivier_curvature": _curvature,
     "edge_betweenness": lambda offsets, columns, ptr: _new(offsets, (F64, columns.shape[0] // 2)),
+    "walk_returns": lambda offsets, _, ptr, t: _new(offsets, (F32, offsets.shape[0] - 1, t)),
+    "laplacian_vectors": _eigenvectors,
     "rewire_afr": _steps,
     "rewire_sdrf": _steps,
     "rewire_borf": _steps,

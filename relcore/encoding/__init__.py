@@ -1,3 +1,5 @@
 """Encodings of each vertex's position in its graph."""
 
-ENCODINGS = ("rwse", "laplacian")  # also their names among a structure's vertex data
+from relcore.encoding.encode import ENCODINGS, checked_options, encode, encodings_of
+
+__all__ = ["ENCODINGS", "checked_options", "encode", "encodings_of"]

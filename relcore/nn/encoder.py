@@ -6,8 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from relcore._ops import Rows, Summand, Term, admit, linear_sum
+from relcore.encoding import encodings_of
 from relcore.functional import aggregate
 from relcore.nn.layer import reset_parts
+from relcore.nn.norms import normalised
 from relcore.relations.colours import Colouring, Multisets, colouring_by
 from relcore.structure import Structure
 
@@ -105,8 +107,53 @@ class Categories(nn.Module):
         return linear_sum([Summand(Term(lookup, lookup.transpose(blank + 1)), table)])
 
 
+class Positions(nn.Module):
+    """A row for each vertex: rwse through a batch norm and a linear map, plus a linear map of the
+    Laplacian's eigenvectors, whose signs are random for each graph in training."""
+
+    def __init__(self, widths: dict[str, int], channels: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(widths["rwse"]) if "rwse" in widths else None
+        self.maps = nn.ModuleDict({k: nn.Linear(n, channels, False) for k, n in widths.items()})
+
+    def forward(self, encodings: dict[str, Tensor], s: Structure) -> Tensor:
+        out = None
+        for kind, linear in self.maps.items():
+            values = encodings[kind].to(linear.get_parameter("weight").dtype)
+            if kind == "rwse":
+                values = normalised(self.norm, values, None)
+            elif self.training:
+                # Drawn as dropout, which a captured step's check knows how to switch off.
+                kept = nn.functional.dropout(values.new_ones(len(s), values.shape[1]))
+                values = values * (kept - 0.5).sign().index_select(0, _graph_of_vertices(s))
+            out = linear(values) if out is None else out + linear(values)
+        assert out is not None
+        return out
+
+    def colours(self, encodings: dict[str, Tensor], s: Structure) -> Tensor:
+        """Vertices of one colour get one row, whatever the weights and the signs."""
+        keys = [*encodings.values()]
+        if any(values.requires_grad for values in keys):  # each has a gradient of its own
+            return torch.arange(s.num_vertices, dtype=torch.int32)
+        is_signed = self.training and "laplacian" in encodings
+        return colouring_by([*keys, _graph_of_vertices(s)] if is_signed else keys).of_entity
+
+
+def _graph_of_vertices(s: Structure) -> Tensor:
+    return torch.repeat_interleave(s.vertex_ptr.diff(), output_size=s.num_vertices)
+
+
+def _widths(encodings: dict[str, Tensor]) -> dict[str, int]:
+    return {kind: encodings[kind].shape[1] for kind in sorted(encodings)}
+
+
+def _listed(widths: dict[str, int]) -> str:
+    return " and ".join(f"{kind} of width {n}" for kind, n in widths.items()) or "no encoding"
+
+
 class Encoder(nn.Module):
-    """Float features pass unchanged unless they must meet edge features or `always` is set.
+    """Float features pass unchanged unless they must meet edge features or encodings, or `always`
+    is set. Encodings are added to the vertices' embeddings.
 
     A cell starts from the pooled embeddings of its vertices, and edge features are added on the
     1-cells. `cells` may change that:
@@ -141,7 +188,10 @@ class Encoder(nn.Module):
             if s.edge_attr is None
             else self._embedding(_matrix(s.edge_attr), channels, bias=False)
         )
-        is_embedded = always or self.edges is not None or not x.is_floating_point()
+        self.encodings = _widths(encodings_of(s))
+        self.positions = Positions(self.encodings, channels) if self.encodings else None
+        is_joined = self.edges is not None or self.positions is not None
+        is_embedded = always or is_joined or not x.is_floating_point()
         self.vertices = self._embedding(x, channels, bias=True) if is_embedded else None
         self.out_channels = channels if is_embedded else x.shape[1]
         self.register_buffer("dtype_probe", torch.zeros(0), persistent=False)  # follows .double()
@@ -179,17 +229,33 @@ class Encoder(nn.Module):
         """Entities of one colour are encoded alike, whatever the weights."""
         x = self._features(s)
         keys = [x, *(key for key in (s.stored_dim, s.edge_attr) if key is not None)]
-        if not isinstance(self.vertices, Categories) or s.cell_rows is None:
-            return colouring_by(keys)
-        codes = colouring_by([x.index_select(0, s.vertex_entities())]).of_entity
-        return colouring_by(keys, [Multisets(codes, s.cell_rows)])
+        own = [] if self.positions is None else [self.positions.colours(self._encodings(s), s)]
+        if s.cell_rows is None:
+            return colouring_by(keys + own)
+        if isinstance(self.vertices, Categories):
+            own.append(colouring_by([x.index_select(0, s.vertex_entities())]).of_entity)
+        return colouring_by(keys, [Multisets(colours, s.cell_rows) for colours in own])
+
+    def _encodings(self, s: Structure) -> dict[str, Tensor]:
+        found = encodings_of(s)
+        if _widths(found) != self.encodings:
+            raise ValueError(
+                f"the model was built on {_listed(self.encodings)}, and this structure has "
+                f"{_listed(_widths(found))}; call relcore.encode as it was called for the model"
+            )
+        return found
+
+    def _embedded(self, s: Structure) -> Tensor:
+        x, encodings = self._typed(self._features(s)), self._encodings(s)
+        positions = None if self.positions is None else self.positions(encodings, s)
+        if isinstance(self.vertices, Categories) and s.cell_rows is not None:
+            x = self.vertices(x.index_select(0, s.vertex_entities()))
+            return s.pool(x if positions is None else x + positions, self.pooling)
+        x = x if self.vertices is None else self.vertices(x)
+        return x if positions is None else x + s.pool(positions, self.pooling)
 
     def forward(self, s: Structure) -> Tensor:
-        x = self._typed(self._features(s))
-        if isinstance(self.vertices, Categories) and s.cell_rows is not None:
-            x = s.pool(self.vertices(x.index_select(0, s.vertex_entities())), self.pooling)
-        elif self.vertices is not None:
-            x = self.vertices(x)
+        x = self._embedded(s)
         if (self.edges is None) != (s.edge_attr is None) and not self.ignores_edges:
             had, has = ("without", "them") if self.edges is None else ("with", "none")
             raise ValueError(

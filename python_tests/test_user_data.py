@@ -193,7 +193,8 @@ def test_edge_targets_are_no_graph_targets():
     graphs = [as_data(nx.path_graph(n), y=torch.arange(n - 1)) for n in (3, 4)]
     s = relcore.lift(graphs)
     assert s.y.tolist() == [-100] * 3 + [0, 1] + [-100] * 4 + [0, 1, 2]
-    with pytest.raises(ValueError, match="on edges or cells"):
+    del s.edge_data["y"]
+    with pytest.raises(ValueError, match="are on cells"):
         relcore.experiments.run(s, 1)
 
 

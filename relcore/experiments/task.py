@@ -1,18 +1,30 @@
 """A structure with its targets and its split, as batches that can be trained on and scored."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from relcore.encoding import ENCODINGS
+from relcore.experiments.metrics import METRICS, score
 from relcore.experiments.splits import Split
-from relcore.experiments.targets import find_targets
+from relcore.experiments.targets import CLASSES, LABELS, NUMBERS, Targets, find_targets
+from relcore.graphs.edge_lists import EDGE, VERTEX
 from relcore.nn.outputs import Outputs
 from relcore.sampling import Loader
 from relcore.settings import Settings
 from relcore.structure import Structure
+
+_READOUTS = {VERTEX: "node", EDGE: "edge"}
+_LOSSES: dict[str, Callable[..., Tensor]] = {
+    CLASSES: F.cross_entropy,
+    LABELS: F.binary_cross_entropy_with_logits,
+    NUMBERS: F.l1_loss,
+}
 
 
 class Batch(NamedTuple):
@@ -34,85 +46,121 @@ def _check_finite(name: str, values: Tensor | None) -> None:
         raise ValueError(f"{name} holds NaN or infinity; fill those entries in before training")
 
 
+def _readout_for(s: Structure, targets: Targets, settings: Settings) -> str | None:
+    needed = _READOUTS.get(targets.level)
+    readout = settings.readout or needed or ("root" if "root" in s.graph_data else None)
+    if readout != needed and (needed or readout in _READOUTS.values()):
+        raise ValueError(f"readout {readout!r} does not fit targets for each {targets.level}")
+    return readout
+
+
+def _inputs(s: Structure, targets: Targets, settings: Settings) -> Structure:
+    """With only what a model reads, so that batches carry no more."""
+    out = s.shallow_copy(
+        data_tables={table: {} for table in s.data_tables},
+        edge_ends=s.edge_ends if targets.level == EDGE else None,
+        flows=tuple(name for name in s.flows if name != "y") + ("y",) * targets.is_flow,
+        labels=None,
+        class_names=None,
+    )
+    out.x, out.edge_attr = s.x, s.edge_attr if settings.edge_features else None
+    out.graph_data = {key: value for key, value in s.graph_data.items() if key == "root"}
+    out.vertex_data = {key: value for key, value in s.vertex_data.items() if key in ENCODINGS}
+    for name, values in {"x": out.x, "edge_attr": out.edge_attr, **out.vertex_data}.items():
+        _check_finite(name, values)
+    return out
+
+
 class Task:
     def __init__(self, s: Structure, settings: Settings) -> None:
         self.targets = targets = find_targets(s, settings)
         self.split = Split(s, targets, settings)
-        self.readout = settings.readout or (
-            "node" if targets.is_per_vertex else "root" if "root" in s.graph_data else None
-        )
-        if (self.readout == "node") != targets.is_per_vertex:
-            raise ValueError(
-                f"readout {self.readout!r} does not fit targets for each "
-                f"{'vertex' if targets.is_per_vertex else 'graph'}"
-            )
+        self.readout = _readout_for(s, targets, settings)
+        self.metric = targets.metric
+        self.outputs = Outputs(targets.kind, targets.names, targets.classes)
         self._batch_size = settings.batch_size
-        # Batches carry only what the model reads.
-        x, edge_attr = s.x, s.edge_attr if settings.edge_features else None
-        root = {key: value for key, value in s.graph_data.items() if key == "root"}
-        self.structure = s = s.shallow_copy(
-            data_tables={table: {} for table in s.data_tables}, edge_ends=None, labels=None
-        )
-        s.x, s.edge_attr, s.graph_data, s.class_names = x, edge_attr, root, None
-        _check_finite("x", s.x)
-        _check_finite("edge_attr", s.edge_attr)
-        self._table(s)["y"] = targets.values.to(s.device)
+        self._scales = settings.scale_targets and targets.is_regression
+        self._loss = F.mse_loss if self.metric == "rmse" else _LOSSES[targets.kind]
+        self.structure = self._aiming_at(_inputs(s, targets, settings), targets.values)
 
-    def _table(self, s: Structure) -> dict[str, Tensor]:
-        return s.vertex_data if self.targets.is_per_vertex else s.graph_data
-
-    @property
-    def metric(self) -> str:
-        return "mae" if self.targets.is_regression else "accuracy"
-
-    @property
-    def outputs(self) -> Outputs:
-        kind = "numbers" if self.targets.is_regression else "classes"
-        return Outputs(kind, classes=self.targets.classes)
+    def _aiming_at(self, s: Structure, y: Tensor) -> Structure:
+        y = y.float() if y.is_floating_point() else y
+        s.data_tables[self.targets.level]["y"] = y.to(s.device)
+        return s
 
     def fitted(self, training: Tensor) -> "Task":
         """With whatever is fitted on the training examples."""
-        return self
+        if not self._scales:
+            return self
+        values, is_labelled = self.targets.values, self.targets.is_labelled
+        seen = values.where(is_labelled & self.split.rows(training)[:, None], torch.nan)
+        # A shifted flow would no longer change sign with direction.
+        mean = seen.nanmean(0).nan_to_num(0) * (not self.targets.is_flow)
+        scale = (seen - mean).square().nanmean(0).sqrt()
+        scale = scale.where(scale > 1e-12 * mean.abs(), 1)  # a constant varies by rounding alone
+        task = copy.copy(self)
+        task.outputs = self.outputs._replace(mean=tuple(mean.tolist()), scale=tuple(scale.tolist()))
+        scaled = ((values - mean) / scale).where(is_labelled, 0)
+        task.structure = self._aiming_at(self.structure.shallow_copy(), scaled)
+        return task
 
-    def evaluate(self, model: nn.Module, batches: Sequence[Batch]) -> tuple[float, float]:
-        """The score and the loss; NaN if an output that counts is not finite."""
-        model.eval()
-        with torch.no_grad():
-            totals = [self.totals(model(batch.structure), batch) for batch in batches]
-        count, score, loss = torch.stack(totals).sum(0).tolist()
-        return score / count, loss / count
+    def seen_in(self, training: Tensor) -> Structure:
+        """The graphs that training reads. A model that is built on them takes its categories, and
+        so its initial weights, from no held-out graph."""
+        graphs = self.split.graphs(training)
+        return self.structure if len(graphs) == len(self.structure) else self.structure[graphs]
 
     def batches(self, examples: Tensor, shuffle: bool = False) -> Iterable[Batch]:
         """Can be iterated many times, in a new order each if it shuffles."""
-        s, counts = (
-            self.structure.shallow_copy(),
-            self.targets.is_labelled,
-        )
-        if self.split.of_vertices:
-            is_chosen = torch.zeros(s.num_vertices, dtype=torch.bool).index_fill_(0, examples, True)
-            counts = counts & (is_chosen[:, None] if counts.ndim > 1 else is_chosen)
-            examples = (torch.searchsorted(s.vertex_ptr.cpu(), examples, right=True) - 1).unique()
-        if self.targets.is_per_vertex or not counts[examples].all():
-            self._table(s)["counts"] = counts.to(s.device)
+        s, known = self.structure.shallow_copy(), self.targets.is_labelled
+        rows, table = self.split.rows(examples), s.data_tables[self.targets.level]
+        if self.targets.level in _READOUTS or not known[rows].all():
+            table["counts"] = (known & (rows[:, None] if known.ndim > 1 else rows)).to(s.device)
         if len(s) == 1:  # as it is, with all that it has cached
-            return [Batch(self.structure, s.y, self._table(s).get("counts"))]
-        return Batches(Loader(s, self._batch_size, shuffle, indices=examples))
+            return [Batch(self.structure, s.y, table.get("counts"))]
+        return Batches(Loader(s, self._batch_size, shuffle, indices=self.split.graphs(examples)))
 
     def loss(self, out: Tensor, batch: Batch) -> Tensor:
-        function = F.l1_loss if self.targets.is_regression else F.cross_entropy
+        """The mean over the targets that count. It never waits for a device."""
+        # torch would broadcast [rows] against [rows, 1].
+        if out.shape != (shape := (batch.target.shape[0], self.targets.out_channels)):
+            raise ValueError(
+                f"the model must give a row for each {self.targets.level}, in the shape "
+                f"{list(shape)} for this batch, got {list(out.shape)}"
+            )
         if batch.counts is None:
-            return function(out, batch.target)
-        losses = function(out, batch.target, reduction="none").where(batch.counts, 0)
+            return self._loss(out, batch.target)
+        losses = self._loss(out, batch.target, reduction="none").where(batch.counts, 0)
         return losses.sum() / batch.counts.sum().clamp(min=1)
 
-    def totals(self, out: Tensor, batch: Batch) -> Tensor:
-        """How many targets count, and their summed score and loss; NaN for an infinite output."""
-        counts = batch.counts
-        counts = torch.ones_like(batch.target, dtype=torch.bool) if counts is None else counts
-        score = loss = self.loss(out, batch) * counts.sum()
-        is_finite = out.isfinite()
-        if not self.targets.is_regression:
-            score = 100.0 * ((out.argmax(1) == batch.target) & counts).sum()
-            is_finite = is_finite.all(1)
-        totals = torch.stack([counts.sum().double(), score.double(), loss.double()])
-        return totals.where((is_finite | ~counts).all(), torch.nan)
+    def evaluate(self, model: nn.Module, batches: Sequence[Batch]) -> tuple[float, float]:
+        """The score, in the targets' own units, and the loss; NaN if an output that counts is not
+        finite."""
+        model.eval()
+        gathered = []
+        with torch.no_grad():
+            for batch in batches:
+                out, counts = model(batch.structure), batch.counts
+                if counts is None:
+                    counts = torch.ones_like(batch.target, dtype=torch.bool)
+                total = self.loss(out, batch) * counts.sum()
+                gathered.append((out, batch.target, counts, total.view(1)))
+        out, target, known, totals = (torch.cat(each).cpu() for each in zip(*gathered))
+        rows = known.view(len(known), -1).any(1)
+        out, target, known = out[rows].double(), target[rows], known[rows]
+        if not out[known].isfinite().all():
+            return math.nan, math.nan
+        return self._score(out, target, known), float(totals.double().sum() / known.sum())
+
+    def _score(self, out: Tensor, target: Tensor, known: Tensor) -> float:
+        if self.outputs.scale is not None:  # the mean cancels in an error
+            scale = out.new_tensor(self.outputs.scale)
+            out, target = out * scale, target * scale
+        elif METRICS[self.metric].ranks:
+            # Logits rank as probabilities do, and do not round to a tie at 0 or 1.
+            target, known = self.targets.as_answers(target, known)
+            if self.targets.kind == CLASSES:
+                out = out.diff(dim=1) if out.shape[1] == 2 else out.log_softmax(1)
+        elif self.metric == "accuracy":
+            out = out.argmax(1) if self.targets.kind == CLASSES else out > 0
+        return score(self.metric, target.double().numpy(), out.double().numpy(), known.numpy())

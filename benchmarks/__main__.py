@@ -16,6 +16,7 @@ TOPICS = [
     "influence",
     "training",
     "layers",
+    "predicting",
     "scaling",
     "extremes",
     "interfaces",

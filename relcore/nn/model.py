@@ -210,6 +210,7 @@ class Model(nn.Module):
         num_nodes: Any = None,
         lift: Callable[..., Any] | None = None,
         rewire: Callable[..., Any] | None = None,
+        progress: bool = False,
     ) -> Tensor:
         """Lifts, encodes and rewires as the model's data was, and gives what `outputs` says:
         probabilities, or numbers in the targets' units. An unreadable molecule gets NaN.
@@ -218,9 +219,10 @@ class Model(nn.Module):
             graphs: anything that `relcore.lift` takes, or a structure made by the first steps.
             num_nodes: the number of vertices of an edge tensor or array.
             lift, rewire: your own functions, if the data went through any.
+            progress: shows a bar on standard error if the work takes over a second.
         """
         given = {name: f for name, f in (("lift", lift), ("rewire", rewire)) if f is not None}
-        return predicting.predict(self, graphs, self.functions | given, num_nodes)
+        return predicting.predict(self, graphs, self.functions | given, num_nodes, progress)
 
     def reset_parameters(self) -> None:
         reset_parts(self)

@@ -65,16 +65,15 @@ def _check_features(model: Any, s: Structure, has_no_x: bool) -> None:
                 raise ValueError(f"{name} holds NaN or infinity; fill those entries in")
 
 
-def _outputs(model: Any, s: Structure, device: torch.device) -> Iterator[Tensor]:
+def _outputs(model: Any, s: Structure, run: Tensor, device: torch.device) -> Tensor:
     is_read = s.graph_data.get(IS_READ)
-    for run in _runs(s.ptr, _ENTITIES_IN_A_BATCH):
-        usable = run if is_read is None else run[torch.as_tensor(is_read).cpu().bool()[run]]
-        batch = s if len(usable) == len(s) else s[usable]
-        out = model(batch if batch.device == device else batch.to(device))
-        if len(usable) < len(run) and model.readout not in ("node", "edge"):
-            gaps = out.new_full((len(run), out.shape[1]), torch.nan)
-            out = gaps.index_copy_(0, (usable - run[0]).to(device), out)
-        yield out
+    usable = run if is_read is None else run[torch.as_tensor(is_read).cpu().bool()[run]]
+    batch = s if len(usable) == len(s) else s[usable]
+    out: Tensor = model(batch if batch.device == device else batch.to(device))
+    if len(usable) == len(run) or model.readout in ("node", "edge"):
+        return out
+    gaps = out.new_full((len(run), out.shape[1]), torch.nan)
+    return gaps.index_copy_(0, (usable - run[0]).to(device), out)
 
 
 @contextmanager
@@ -89,7 +88,11 @@ def _evaluating(model: nn.Module) -> Iterator[None]:
             module.training = mode
 
 
-def predict(model: Any, graphs: Any, functions: Functions, num_nodes: Any = None) -> Tensor:
+def predict(
+    model: Any, graphs: Any, functions: Functions, num_nodes: Any, progress: bool
+) -> Tensor:
+    from tqdm import tqdm
+
     first = graphs[0] if isinstance(graphs, list | tuple) and graphs else graphs
     if isinstance(first, str):
         raise TypeError("graphs must be graphs, got text; relcore.from_smiles reads molecules")
@@ -100,9 +103,14 @@ def predict(model: Any, graphs: Any, functions: Functions, num_nodes: Any = None
     given = read_edge_lists(graphs, num_nodes) if found is None else found
     weight = next(model.head.parameters())
     outputs = [weight.new_zeros(0, model.out_channels)]
-    with _evaluating(model):
+    bar = tqdm(
+        desc="Predicting", total=len(given.ptr) - 1, delay=1, leave=False, disable=not progress
+    )
+    with bar, _evaluating(model):
         for part in _parts(given):
             s = replay(model.blueprint.inputs.recipe, part, functions)
             _check_features(model, s, found is None and "x" not in part.vertex_data)
-            outputs += _outputs(model, s, weight.device)
+            for run in _runs(s.ptr, _ENTITIES_IN_A_BATCH):
+                outputs.append(_outputs(model, s, run, weight.device))
+                bar.update(len(run))
         return model.outputs.meaning(torch.cat(outputs))

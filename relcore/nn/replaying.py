@@ -19,7 +19,8 @@ _INSTEAD = "prepare the structure as you did for training, and pass that"
 
 def _lift(given: EdgeLists, *, flows: Sequence[str] = (), **options: Any) -> Structure:
     # A flow that is no feature, such as the target, need not be there.
-    return lift(given, flows=[n for n in flows if n in given.edge_data], **options)
+    present = given.edge_data | given.vertex_data
+    return lift(given, flows=[name for name in flows if name in present], **options)
 
 
 _FIRST_STEPS: dict[str, Callable[..., Structure]] = {

@@ -85,6 +85,10 @@ def test_options_are_kept(options, reopened):
         lambda g: relcore.lift(g, "ring", max_size=4, relations=["upper", "hodge_laplacian-1"]),
         lambda g: relcore.lift(g, "ring").with_relations(["boundary", "up_adjacency-0"]),
         lambda g: relcore.prune(relcore.lift(g, "clique"), 2, "forman"),
+        lambda g: relcore.encode(
+            relcore.encode(relcore.lift(g, "ring"), steps=3), "laplacian", k=9
+        ),
+        lambda g: relcore.rewire(relcore.encode(relcore.lift(g, "ksets"), "laplacian"), "fosr", 1),
         lambda g: relcore.rewire(relcore.rewire(g, "sdrf", 2, 5, tau=float("inf")), "afr3", "auto"),
     ],
 )
@@ -113,7 +117,8 @@ def test_typed_edges_meshes_and_flows(reopened):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_prediction_does_not_depend_on_the_other_graphs(method):
     graphs = make_graphs()
-    model = trained("rgin", relcore.rewire(relcore.lift(graphs, "ring"), method, 3, seed=7))
+    s = relcore.encode(relcore.encode(relcore.lift(graphs, "ring")), "laplacian")
+    model = trained("rgin", relcore.rewire(s, method, 3, seed=7))
     alone = torch.cat([model.predict(graph) for graph in graphs])
     torch.testing.assert_close(model.predict(graphs), alone)
     torch.testing.assert_close(model.predict(graphs[::-1]).flip(0), alone)

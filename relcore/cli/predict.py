@@ -57,8 +57,8 @@ def _keys(graphs: Any, smiles: str | None, readout: str, count: int) -> Columns:
     if level == VERTEX:
         ends = {"vertex": torch.arange(count) - bounds[owners]}
     else:
-        index = graphs.edge_ends.T if isinstance(graphs, Structure) else graphs.edge_index
-        ends = {"source": index[0], "target": index[1]}
+        pairs: Any = graphs.edge_ends if isinstance(graphs, Structure) else graphs.edge_index.T
+        ends = {"source": pairs[:, 0], "target": pairs[:, 1]}
     numbers, labels = owners.tolist(), graphs.labels or [None] * (len(bounds) - 1)
     keys: Columns = [
         (name, [str(labels[g][v]) if labels[g] else v for g, v in zip(numbers, own.tolist())])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import Rows
-from relcore.encoding import ENCODINGS
+from relcore.encoding import encodings_of
 from relcore.graphs.edge_lists import VERTEX
 from relcore.lifting.features import FEATURES, entity_features
 from relcore.relations import Relation
@@ -19,10 +19,8 @@ _TRAITS = ("max_dim", "pooling", "has_vertex_entities", "is_oriented", "flows")
 
 def features(s: Structure) -> Iterator[tuple[str, str, Tensor]]:
     """The table, name and values of each tensor that a model reads."""
-    for table, names in ((CELL, ("x", *FEATURES)), (VERTEX, ENCODINGS)):
-        for name in names:
-            if name in s.data_tables[table]:
-                yield table, name, s.data_tables[table][name]
+    yield from ((CELL, name, s.cell_data[name]) for name in ("x", *FEATURES) if name in s.cell_data)
+    yield from ((VERTEX, name, values) for name, values in encodings_of(s).items())
 
 
 def is_featureless(s: Structure) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import relcore.encoding
+from relcore.encoding import encode
 from relcore.graphs import EdgeLists
 from relcore.lifting import from_edge_types, lift
 from relcore.rewiring import prune, rewire
@@ -28,7 +28,7 @@ _FIRST_STEPS: dict[str, Callable[..., Structure]] = {
     "from_edge_types": from_edge_types,
 }
 _LATER_STEPS: dict[str, Callable[..., Structure]] = {
-    "encode": lambda s, **options: relcore.encoding.encode(s, **options),
+    "encode": encode,
     "rewire": rewire,
     "prune": prune,
     "with_relations": Structure.with_relations,

@@ -107,7 +107,7 @@ class Settings:
         TRAIN, None, "in the head; by default 0.5, or 0 for the published models", 0
     )
     readout: str | None = _setting(
-        TRAIN, None, "mean, sum, root or node; by default what the task needs"
+        TRAIN, None, "mean, sum, root, node or edge; by default what the task needs"
     )
     per_dimension: bool | None = _setting(TRAIN, None, "separate weights for each cell dimension")
     norm: str = _later(TRAIN, "batch", "batch, layer or none")

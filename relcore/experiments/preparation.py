@@ -10,11 +10,13 @@ from relcore._ops.calls import refuse_cuda
 from relcore._ops.native import has_cuda
 from relcore.data import Dataset, TextFormat, load_dataset
 from relcore.data.loading import refuse_file_options
-from relcore.encoding import ENCODINGS
+from relcore.encoding import ENCODINGS, encode
 from relcore.errors import check_choice
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import builder, is_own
 from relcore.experiments.schedules import SCHEDULES
+from relcore.experiments.splits import SPLITS
+from relcore.experiments.targets import TASKS
 from relcore.experiments.training import OPTIMIZERS
 from relcore.graphs import EdgeLists, is_instance, read_edge_lists
 from relcore.graphs.masks import masks_of_dataset
@@ -39,9 +41,9 @@ def check_names(settings: Settings) -> None:
         "optimizer": OPTIMIZERS,
         "schedule": SCHEDULES,
         "metric": (None, *METRICS),
-        "readout": (None, *(kind for kind in READOUTS if kind != "edge")),
-        "task": (None, "classification", "regression"),
-        "split": (None, "random", "given"),
+        "readout": (None, *READOUTS),
+        "task": (None, *TASKS),
+        "split": (None, *SPLITS),
     }
     for name, known in choices.items():
         check_choice(name, getattr(settings, name), known)
@@ -83,16 +85,27 @@ def _add_split_of_dataset(dataset: Any, graphs: EdgeLists | Structure) -> None:
     (graphs.vertex_data if is_one else graphs.graph_data).update(masks)
 
 
-def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = None) -> Dataset:
+def load(
+    data: Any,
+    settings: Settings,
+    root: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> Dataset:
     form = TextFormat(*(getattr(settings, name) for name in TextFormat._fields))
     if isinstance(data, str | os.PathLike):
-        return load_dataset(data, root, size=settings.size, form=form, targets=settings.targets)
+        names = ("size", "targets", "smiles", "split_column")
+        options = {name: getattr(settings, name) for name in names}
+        return load_dataset(data, root, form=form, progress=progress, **options)
     refuse_file_options("data that is given in Python", form, settings.targets)
+    if settings.smiles is not None or settings.split_column is not None:
+        raise ValueError("smiles and split_column name columns of a file; use relcore.from_smiles")
     if not isinstance(data, Dataset):
         data = Dataset(getattr(data, "name", None) or "data", data)
     s = find_structure(data.graphs)
     graphs = read_edge_lists(data.graphs) if s is None else s.shallow_copy()
-    if settings.split != "random" and is_instance(data.graphs, "torch.utils.data", "Dataset"):
+    if settings.split in (None, "given") and is_instance(
+        data.graphs, "torch.utils.data", "Dataset"
+    ):
         _add_split_of_dataset(data.graphs, graphs)
     return data._replace(graphs=graphs)
 
@@ -100,7 +113,18 @@ def load(data: Any, settings: Settings, root: str | os.PathLike[str] | None = No
 def lifted(
     graphs: Any, settings: Settings, progress: bool = False, with_features: bool = True
 ) -> Structure:
-    """A structure is lifted already, and stays as it is."""
+    """With its encodings. A structure is lifted already."""
+    s = _lifted(graphs, settings, progress, with_features)
+    options: dict[str, Any] = {
+        "rwse": {"steps": settings.rwse_steps},
+        "laplacian": {"k": settings.laplacian_k},
+    }
+    for kind in dict.fromkeys(settings.encode or ()) if with_features else ():
+        s = encode(s, kind, progress=progress, **options[kind])
+    return s
+
+
+def _lifted(graphs: Any, settings: Settings, progress: bool, with_features: bool) -> Structure:
     s = find_structure(graphs)
     if s is not None:
         return s if settings.relations is None else s.with_relations(settings.relations)

@@ -2,17 +2,20 @@
 
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from torch import nn
 
+from relcore.data import Molecules
 from relcore.data.description import describe
 from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
 from relcore.experiments.checkpoints import paths_in
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import name_of
+from relcore.experiments.splits import with_given_split
 from relcore.experiments.statistics import Estimate
 from relcore.experiments.task import Task
 from relcore.experiments.training import Trial
@@ -93,16 +96,20 @@ def run(
         trials: by default 10, or one for each fold.
         workers: trials at a time; by default one for each core, where that pays.
         checkpoints: a folder from which the same call goes on after a kill.
-        options: the fields of `relcore.settings.Settings`. `model` may be a function or a class.
+        options: the fields of `relcore.settings.Settings`. `model` may be a function or a class,
+            and `split` a dict of the "train", "valid" and "test" examples.
     """
-    settings = Settings.of(options)
+    parts = options["split"] if isinstance(options.get("split"), Mapping) else None
+    options |= {} if parts is None else {"split": "given"}
+    settings = Settings.of(options, are_molecules=isinstance(data, Molecules))
     trials = check_integer("trials", (settings.folds or 10) if trials is None else trials, 1)
     preparation.check_names(settings)
     preparation.usable_device(settings.device)
     marks = [time.perf_counter()]
-    dataset = preparation.load(data, settings, data_dir)
+    dataset = preparation.load(data, settings, data_dir, progress)
     marks.append(time.perf_counter())
     s = preparation.lifted(dataset.graphs, settings, progress)
+    s = s if parts is None else with_given_split(s, parts)
     marks.append(time.perf_counter())
     # Mistakes should not wait for the rewiring.
     usage.check_heard(settings, s)

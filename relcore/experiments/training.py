@@ -80,7 +80,7 @@ class _Training:
         self._clocks = time.perf_counter(), time.process_time()
         self._parts = task.split.parts(seed)
         self._task = task = task.fitted(self._parts[0])
-        self._settings, s = settings, task.structure
+        self._settings, s = settings, task.seen_in(self._parts[0])
         model = build_model(settings, s, task.targets.out_channels, task.readout)
         self.model = model.to(s.device)
         if isinstance(model, Model):

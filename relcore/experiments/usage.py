@@ -19,7 +19,7 @@ _NOT_FILES = ("generated", "PyG data set", "saved structure", "given in Python")
 
 def _of_data(dataset: Dataset) -> dict[str, str]:
     names = [] if dataset.format == "generated" else ["size"]
-    if not dataset.format.endswith(("list", "matrix")):
+    if not dataset.format.endswith(("list", "matrix", "molecules")):
         names += ["header", "delimiter"]
         names += [] if dataset.targets or dataset.format == "SIF" else ["comment"]
     if dataset.format in _NOT_FILES:

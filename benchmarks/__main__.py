@@ -16,6 +16,7 @@ TOPICS = [
     "influence",
     "training",
     "layers",
+    "trials",
     "predicting",
     "scaling",
     "extremes",

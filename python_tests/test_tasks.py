@@ -299,6 +299,18 @@ def test_given_edges_are_kept_apart_in_either_direction():
         Task(relcore.lift(data), Settings())
 
 
+def test_a_split_of_edges_is_never_overlooked():
+    data = with_edge_targets()
+    data.test_edge_mask = data.edge_index.amin(0) < 5
+    test = Task(relcore.lift(data), Settings()).split.parts(0)[2]
+    assert torch.equal(test, data.test_edge_mask.nonzero().view(-1))
+    graph = nx.complete_graph(9)
+    for u, v, record in graph.edges.data():
+        record.update(y=(u + v) % 2, split="train" if u else "test")
+    with pytest.raises(ValueError, match="must be masks"):
+        Task(relcore.lift(graph), Settings())
+
+
 def test_targets_that_depend_on_direction_must_be_a_flow():
     data = with_edge_targets()
     data.y = 3.0 * (data.edge_index % 2).diff(dim=0).view(-1)

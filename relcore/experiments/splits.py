@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from relcore.data.molecules import scaffolds
 from relcore.errors import as_indices, as_tensor, check_choice, check_range
 from relcore.experiments.drawing import AtRandom, ByGroup, Stratified, shuffled, strata_of
 from relcore.experiments.metrics import METRICS, has_both_answers
@@ -21,6 +22,11 @@ from relcore.structure import Structure
 SPLITS = ("random", "stratified", "scaffold", "given")
 _TRAIN, _VALIDATION, _TEST = MASKS
 _REMEDY = "Correct that, or pass --split random to ignore the masks"
+
+
+def _unprefixed(edge_data: dict[str, Tensor]) -> dict[str, Tensor]:
+    """A name like edge_test_mask or test_edge_mask tells a mask on edges from one on vertices."""
+    return {key.replace("edge_", ""): value for key, value in edge_data.items()} | edge_data
 
 
 def _given_mask(key: str, value: Any, s: Structure, levels: list[str]) -> tuple[str, Tensor]:
@@ -52,13 +58,12 @@ def with_given_split(s: Structure, parts: Mapping[str, Any]) -> Structure:
     level = locate_targets(s)[0]
     levels = [level] if len(s) == 1 or level == GRAPH else [GRAPH, level]
     out, keys = s.shallow_copy(), dict[str, str]()
-    out.data_tables = {
-        table: {name: value for name, value in data.items() if not mask_name(name)}
-        for table, data in s.data_tables.items()
-    }
+    for data in out.data_tables.values():
+        for name in [name for name in data if mask_name(name.replace("edge_", ""))]:
+            del data[name]
     for key, value in parts.items():
-        name = mask_name(key) or PARTS.get(str(key).removesuffix("_idx"))
-        if name is None:
+        name = mask_name(key) or PARTS.get(str(key).removesuffix("_idx"), "")
+        if not name:
             raise ValueError(f"the parts of a split are train, valid and test, not {key!r}")
         if keys.setdefault(name, key) != key:
             raise ValueError(f"the split has both {keys[name]!r} and {key!r}; keep one")
@@ -84,9 +89,14 @@ def _masks_in(table: dict[str, Tensor]) -> dict[str, Tensor]:
 
 def _own_split(s: Structure, level: str) -> tuple[str | None, dict[str, Tensor]]:
     """What the data's masks are on, and the masks. `level` is that of the targets."""
-    tables = (VERTEX, GRAPH, EDGE) if level == EDGE else (VERTEX, GRAPH)
-    found = [(table, masks) for table in tables if (masks := _masks_in(s.data_tables[table]))]
+    tables = {VERTEX: s.vertex_data, GRAPH: s.graph_data}
+    if level == EDGE:
+        tables[EDGE] = _unprefixed(s.edge_data)
+    found = [(table, masks) for table, data in tables.items() if (masks := _masks_in(data))]
     if not found:
+        words = s.graph_data.get("split", [None])[0] if level == EDGE else None
+        if isinstance(words, list) and any(str(word).lower() in PARTS for word in words):
+            raise ValueError("a split of edges must be masks, such as test_mask, and not words")
         for key in filter(mask_name, [*s.cell_data, *s.edge_data]):
             raise ValueError(f"{key} is on edges or cells, and the targets are not. {_REMEDY}")
         return None, {}
@@ -130,8 +140,6 @@ def _shares(settings: Settings, is_given: bool) -> tuple[Fraction, Fraction]:
 
 def _scaffold_groups(smiles: Any, graphs: Tensor) -> Tensor:
     """Numbered as they first appear among these graphs."""
-    from relcore.data.molecules import scaffolds
-
     found, numbers = scaffolds(smiles)[graphs], dict[int, int]()
     for graph in graphs[found < 0].tolist():
         raise ValueError(f"graph {graph} has no scaffold, as RDKit cannot read {smiles[graph]!r}")

@@ -140,7 +140,7 @@ def test_small_differences_between_large_numbers_are_learnt(device):
 def test_labels_with_gaps_are_learnt(device):
     y = torch.stack([ROWS % 2, ROWS // 2 % 2], 1).float()
     s = graphs_of(y.masked_fill(ROWS[:, None] % torch.tensor([5, 7]) == 0, NAN), x=y)
-    result = run(with_given_split(s, THIRDS), 1, metric="auc", device=device.type, **QUICK)
+    result = run(s, 1, split=THIRDS, metric="auc", device=device.type, **QUICK)
     assert (result.metric, result.test.mean) == ("auc", 1)
 
 
@@ -241,16 +241,10 @@ def test_held_out_graphs_change_nothing_that_is_learnt():
         is_held = (ROWS % 3 > 0)[:, None]
         codes = torch.stack([ROWS % 2 * 2, ROWS % 5], 1).masked_fill(is_held, code)
         s = graphs_of(ROWS[:, None] + shift * is_held, x=codes)
-        torch.manual_seed(0)
-        task = Task(s, Settings(scale_targets=True, batch_size=8)).fitted(THIRDS["train"])
-        model = relcore.nn.Model("cin", task.seen_in(THIRDS["train"]), 1, 8, 1)
-        optimizer = torch.optim.Adam(model.parameters())
-        for batch in task.batches(THIRDS["train"], shuffle=True):
-            optimizer.zero_grad()
-            task.loss(model(batch.structure), batch).backward()
-            optimizer.step()
-        assert math.isfinite(task.evaluate(model, list(task.batches(THIRDS["test"])))[0])
-        return model.state_dict(), task.outputs
+        s.rwse = torch.linspace(0, 1, 120)[:, None] + shift * is_held.repeat_interleave(2, 0)
+        options = {"model": "cin", "hidden": 8, "epochs": 1, "batch_size": 8, "scale_targets": True}
+        (model,) = run(s, 1, split=THIRDS, **options).models
+        return model.state_dict(), model.outputs
 
     weights, outputs = learnt(0, 0.0)
     for code in (1, 50):  # between the categories of training, and past them

@@ -1,6 +1,7 @@
 """When a sweep reuses a record or a checkpoint, and when it must not."""
 
 import dataclasses
+import json
 import os
 import shutil
 import signal
@@ -11,13 +12,16 @@ from pathlib import Path
 import networkx as nx
 import pytest
 import torch
+from torch_geometric.data import Data
 
 import relcore
 from relcore import settings
-from relcore.experiments import executors, read_config, sweep
+from relcore.data import Dataset
+from relcore.experiments import executors, preparation, read_config, sweep
 from relcore.experiments.own_model import builder
 from relcore.experiments.sweep import plots
 from relcore.experiments.sweep.config import Cell
+from relcore.molecule_defaults import DEFAULTS
 
 FIXTURES = Path(__file__).parent / "fixtures"
 NETS = """
@@ -144,3 +148,98 @@ def test_adding_a_setting_leaves_old_records_valid(tmp_path):
         config.cells = [Cell(c.data, later(**vars(c.settings), added=value)) for c in cells]
         result = sweep(config, stored, workers=1)
         assert (result.newly_run, len(result.finished)) == (expected, len(cells))
+
+
+def test_a_record_in_another_metric_is_not_reused(project):
+    assert newly_run(project, grid("sgc")) == 1
+    (record,) = project.glob("out/trials/*.json")
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"metric": "auc"}))
+    assert newly_run(project) == 1
+
+
+def cycle(**attributes):
+    ends = torch.arange(20)
+    return Data(edge_index=torch.stack([ends, ends.roll(1)]), num_nodes=20, **attributes)
+
+
+def test_records_follow_the_targets_and_masks_of_edges(project):
+    number = torch.arange(20)
+    for turn, (classes, first) in enumerate([(2, 0), (2, 0), (3, 0), (3, 1)]):
+        s = relcore.lift(cycle(), "clique")
+        s.edge_data.update(y=number % classes, test_mask=number // 5 == first)
+        s.save(project / "graphs.relcore")
+        assert newly_run(project, grid("gin")) == (turn != 1)
+
+
+def test_records_follow_the_edges_that_features_belong_to(project, monkeypatch):
+    graph = cycle(y=torch.arange(20) % 2, edge_attr=torch.rand(20, 1))
+    monkeypatch.setattr(preparation, "load_dataset", lambda *_, **__: Dataset("cycle", graph))
+    text = grid("gin") + "edge_features = [false, true]"
+    assert [newly_run(project, text) for _ in range(2)] == [2, 0]
+    graph.edge_index = graph.edge_index.roll(1, 1)
+    assert newly_run(project) == 1
+
+
+def test_records_follow_the_smiles_of_a_scaffold_split(project):
+    pytest.importorskip("rdkit")
+    s = relcore.load(project / "graphs.relcore")
+    text = grid("sgc") + 'split = ["random", "scaffold"]'
+    for shift, expected in ((0, 2), (0, 0), (1, 1)):
+        s.graph_data["smiles"] = [f"C1{'C' * (2 + (i + shift) // 2)}1" for i in range(20)]
+        s.save(project / "graphs.relcore")
+        assert newly_run(project, text) == expected
+
+
+MOLECULES = """
+data = "table.csv"
+smiles = "smiles"
+epochs = 1
+layers = 1
+"""
+
+
+def write_molecules(folder, parts=("train", "train", "valid", "test")):
+    pytest.importorskip("rdkit")
+    rows = [f"OC1{'C' * (2 + i // 2)}1,{i % 2},{i / 4},{parts[i // 6]}" for i in range(24)]
+    lines = ["smiles,active,size,part", "not a molecule,1,0.5,train", *rows]
+    (folder / "table.csv").write_text("\n".join(lines))
+
+
+def test_cross_validated_tuning_on_a_table_of_molecules(tmp_path):
+    write_molecules(tmp_path)
+    (tmp_path / "active").touch()  # the column is meant, and not this file
+    text = """
+split = "scaffold"
+folds = 3
+hidden = 4
+encode = [[], ["rwse"]]
+tune = ["encode"]
+[[cases]]
+targets = "active"
+[[cases]]
+targets = "size"
+metric = "rmse"
+"""
+    result = run(tmp_path, MOLECULES + text)
+    assert (result.failures, result.newly_run, newly_run(tmp_path)) == ([], 12, 0)
+    assert [(r["metric"], r["trials"], r["chosen_by"], r["not_used"]) for r in result.rows()] == [
+        (metric, 3, "each trial's validation", "") for metric in ("auc", "rmse")
+    ]
+    assert {cell.settings.model for cell in result.finished} == {DEFAULTS["model"]}
+    assert [row["row"] for row in result.read[0]["unreadable"]] == [1]
+    page = (tmp_path / "out/results.md").read_text()
+    assert "Test AUC or RMSE (lower is better)" in page
+    assert "Scaffold 3-fold cross-validation" in page
+    assert [axes.get_xlabel() for axes in plots.score_by_setting(result).axes] == ["AUC", "RMSE"]
+    cell = result.choices[result.finished[1]].cells[2]
+    options = {key: cell.value(key) for key in cell.changed_keys()}
+    alone = relcore.experiments.run(tmp_path / "table.csv", 3, **options).trials[2]
+    assert result.trials[result.finished[1]][2].test == alone.test
+
+
+def test_records_follow_a_tables_split_column(tmp_path):
+    text = MOLECULES + 'trials = 1\ntargets = "size"\nsplit_column = "part"\nhidden = 4'
+    write_molecules(tmp_path)
+    assert [newly_run(tmp_path, text) for _ in range(2)] == [1, 0]
+    write_molecules(tmp_path, ("train", "train", "test", "valid"))
+    assert newly_run(tmp_path) == 1

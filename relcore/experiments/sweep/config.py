@@ -36,6 +36,10 @@ class Cell(NamedTuple):
     def value(self, key: str) -> Any:
         return self.data if key == "data" else getattr(self.settings, key)
 
+    def problem(self) -> tuple[Any, ...]:
+        """Cells that agree in this have the same targets, splits and metric."""
+        return tuple(map(self.value, _POSE_THE_PROBLEM))
+
     def changed_keys(self) -> list[str]:
         """Those that are not at their default, which for molecules is another."""
         usual = Settings.of({}, are_molecules=self.settings.smiles is not None)

@@ -32,15 +32,45 @@ class Identity(NamedTuple):
 
     cell: Cell
     data_hash: str
+    metric: str
     class_names: tuple[str, ...] | None
     earlier_settings: list[dict[str, Any]]  # see migration.py
     release: str | None = None  # a later one, if that changed this cell's model
     source: str | None = None  # the hash of a user's model, which stands for its name and place
+    edge_order: str | None = None  # kept in the record, since earlier names did not cover it
+
+
+def _digest(description: Any, tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256(json.dumps(description).encode())
+    for key, tensor in sorted(tensors.items()):
+        digest.update(f"{key} {tensor.dtype} {list(tensor.shape)}".encode())
+        if tensor.numel():
+            digest.update(
+                tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data
+            )
+    return digest.hexdigest()
+
+
+def whole_fingerprint(s: Structure) -> str:
+    """For trials that read more than `fingerprint` covers: of molecules, or with edge targets."""
+    whole, arrays = flatten(s)
+    description = {key: whole[key] for key in (*_HASHED_TRAITS, "flows")} | {
+        "smiles": [str(text) for text in s.graph_data.get("smiles", ())],
+        "target_names": list(s.shared_data.get("target_names", ())),
+    }
+    return _digest(description, {k: v for k, v in arrays.items() if isinstance(v, torch.Tensor)})
+
+
+def edge_order(graphs: Any, s: Structure) -> str | None:
+    """Which edge each row of the edge features belongs to. A lift has settled that already."""
+    if isinstance(graphs, Structure) or s.edge_ends is None or "edge_attr" not in s.edge_data:
+        return None
+    return _digest(None, {"edge_ends": s.edge_ends.long()})
 
 
 def fingerprint(graphs: Any, s: Structure) -> str:
     """A hash of the graphs and their structure, so that an edited file never passes for the old."""
-    # What a trial reads, under the names of format version 1, so that its records stay valid.
+    # What a trial of format version 1 read, under its names, so that its records stay valid.
     whole, arrays = flatten(s)
     description = {key: whole[key] for key in _HASHED_TRAITS}
     renamed = {new: old for old, new in NAMES_IN_VERSION_1.items()} | {
@@ -56,14 +86,7 @@ def fingerprint(graphs: Any, s: Structure) -> str:
         tensors |= {
             f"edge/{key}": value for key, value in read_edge_lists(graphs).edge_data.items()
         }
-    digest = hashlib.sha256(json.dumps(description).encode())
-    for key, tensor in sorted(tensors.items()):
-        digest.update(f"{key} {tensor.dtype} {list(tensor.shape)}".encode())
-        if tensor.numel():
-            digest.update(
-                tensor.detach().cpu().reshape(-1).contiguous().view(torch.uint8).numpy().data
-            )
-    return digest.hexdigest()
+    return _digest(description, tensors)
 
 
 class Records:
@@ -96,8 +119,12 @@ class Records:
         for path in (self._own_path(of, seed), *earlier):
             with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
                 record = json.loads(path.read_text(encoding="utf-8"))
-                if math.isfinite((trial := Trial(**record["trial"])).test):
-                    return record["metric"], trial
+                trial = Trial(**record["trial"])
+                # Another metric means that its release took the targets for another kind.
+                is_alike = record["metric"] == of.metric
+                is_alike &= record.get("edge_order", of.edge_order) == of.edge_order
+                if is_alike and math.isfinite(trial.test):
+                    return of.metric, trial
         return None
 
     def write(self, of: Identity, metric: str, trial: Trial) -> None:
@@ -107,7 +134,7 @@ class Records:
             "data": of.cell.data,
             "data_hash": of.data_hash,
             "settings": of.cell.settings.up_to(TRAIN),
-            **({"source": of.source} if of.source else {}),
+            **{key: value for key in ("source", "edge_order") if (value := getattr(of, key))},
             "metric": metric,
             "trial": asdict(trial),
         }

@@ -19,13 +19,20 @@ from relcore.experiments.executors import Executor, InProcess, LocalCores, RayCl
 from relcore.experiments.splits import Split
 from relcore.experiments.sweep.config import Cell, Config, grouped, read_config
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
-from relcore.experiments.sweep.records import Identity, Records, fingerprint
+from relcore.experiments.sweep.records import (
+    Identity,
+    Records,
+    edge_order,
+    fingerprint,
+    whole_fingerprint,
+)
 from relcore.experiments.sweep.results import Failure, SweepResult
 from relcore.experiments.sweep.sources import check_unchanged, source_of
 from relcore.experiments.sweep.tuning import keeps_tests_apart
 from relcore.experiments.targets import find_targets
 from relcore.experiments.training import Trial
 from relcore.graphs import read_edge_lists
+from relcore.graphs.edge_lists import EDGE
 from relcore.lifting import structure_of
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN
 from relcore.structure import Structure
@@ -101,31 +108,49 @@ class _Runner:
             settings = dataclasses.replace(
                 settings, targets=self._config.path_or_name(settings.targets)
             )
-        dataset = preparation.load(self._config.path_or_name(data), settings, self._data_dir)
+        data, progress = self._config.path_or_name(data), not self._bar.disable
+        dataset = preparation.load(data, settings, self._data_dir, progress)
         if not isinstance(dataset.graphs, Structure):
             dataset = dataset._replace(graphs=read_edge_lists(dataset.graphs))
         self.result.read.append(describe(dataset))
         plain = structure_of(dataset.graphs)
-        data_hash = fingerprint(dataset.graphs, plain)
-        for cell in cells:
-            self._attempt(self._jobs([cell]), self._identify, cell, dataset, plain, data_hash)
+        for same in grouped(cells, Cell.problem):
+            self._attempt(self._jobs(same), self._pose, same, dataset, plain)
         return dataset
 
-    def _identify(self, cell: Cell, dataset: Dataset, plain: Structure, data_hash: str) -> None:
-        """Also refuses a cell whose scores would mean nothing, before it is lifted."""
-        settings = self._config.located(cell)
-        usage.check_heard(settings, plain)
-        targets = find_targets(plain, settings)
-        split = Split(plain, targets, settings)
-        release = changed_in(plain, dataset.graphs, settings)
-        earlier = [] if release else earlier_settings(plain, targets, split, settings)
-        seeds = self._config.seeds(cell)
-        self._may_pool[cell] = bool(self._config.tune) and keeps_tests_apart(split, seeds)
-        self.result.splits[cell] = split.name
-        self.result.unused[cell] = usage.unused(settings, dataset, plain)
-        self._identities[cell] = Identity(
-            cell, data_hash, plain.class_names, earlier, release, source_of(settings.model)
+    def _pose(self, cells: list[Cell], dataset: Dataset, plain: Structure) -> None:
+        """Finds the targets and the split that these cells share, before anything is lifted."""
+        targets = find_targets(plain, cells[0].settings)
+        split = Split(plain, targets, cells[0].settings)
+        reads_more = (
+            targets.level == EDGE or split.name == "scaffold" or "is_read" in plain.graph_data
         )
+        data_hash = whole_fingerprint(plain) if reads_more else fingerprint(dataset.graphs, plain)
+        order = edge_order(dataset.graphs, plain)
+        may_pool = bool(self._config.tune) and keeps_tests_apart(
+            split, self._config.seeds(cells[0])
+        )
+
+        def identify(cell: Cell) -> None:
+            settings = self._config.located(cell)
+            usage.check_heard(settings, plain)
+            release = changed_in(plain, dataset.graphs, settings)
+            earlier = [] if release else earlier_settings(plain, targets, split, settings)
+            self._may_pool[cell], self.result.splits[cell] = may_pool, split.name
+            self.result.unused[cell] = usage.unused(settings, dataset, plain)
+            self._identities[cell] = Identity(
+                cell,
+                data_hash,
+                targets.metric,
+                plain.class_names,
+                earlier,
+                release,
+                source_of(settings.model),
+                order if settings.edge_features else None,
+            )
+
+        for cell in cells:
+            self._attempt(self._jobs([cell]), identify, cell)
 
     def _jobs(self, cells: list[Cell]) -> list[_Job]:
         """Every cell's first trial comes first."""

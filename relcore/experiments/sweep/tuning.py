@@ -1,9 +1,8 @@
 """Chooses among settings by their validation scores. No test score is passed to it."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from statistics import fmean
-
-import torch
 
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.splits import Split
@@ -11,9 +10,14 @@ from relcore.experiments.splits import Split
 
 def keeps_tests_apart(split: Split, seeds: Iterable[int]) -> bool:
     """Whether no trial trains or validates on an example that any trial is tested on."""
-    parts = [split.parts(seed) for seed in seeds]
-    tested = torch.cat([test for _, _, test in parts]).unique()
-    return not any(torch.isin(seen, tested).any() for each in parts for seen in each[:2])
+    seen: set[int] = set()
+    tested: set[int] = set()
+    for seed in seeds:
+        with suppress(ValueError):  # that trial fails too, and says why
+            training, validation, test = (part.tolist() for part in split.parts(seed))
+            seen.update(training, validation)
+            tested.update(test)
+    return seen.isdisjoint(tested)
 
 
 def choose[Candidate](

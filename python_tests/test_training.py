@@ -112,6 +112,19 @@ def test_workers_give_the_trials_of_one_thread_and_take_any_function():
     assert json.loads(json.dumps(beside.to_dict()))["settings"]["model"] == "Own"
 
 
+def test_your_model_gets_your_data():
+    class Reading(torch.nn.Linear):
+        def __init__(self, s, out_channels):
+            super().__init__(1, out_channels)
+
+        def forward(self, s):
+            return super().forward(s.hint)
+
+    s = rings()
+    s.hint = 2.0 * s.y[:, None] - 1
+    assert run(s, 1, model=Reading, epochs=20, lr=0.3).test.mean == 100
+
+
 def test_only_long_runs_of_small_batches_get_workers(monkeypatch):
     monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
     s, long = rings(), Settings(epochs=10_000)

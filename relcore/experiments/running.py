@@ -114,7 +114,8 @@ def run(
     # Mistakes should not wait for the rewiring.
     usage.check_heard(settings, s)
     task, seeds = Task(s, settings), range(settings.seed, settings.seed + trials)
-    task.split.parts(settings.seed)
+    for seed in seeds:
+        task.split.parts(seed)
     workers = count_workers(workers, s, settings, trials)
     s = preparation.rewired(s, settings, progress)
     marks.append(time.perf_counter())
@@ -126,6 +127,8 @@ def run(
         stage: b - a for stage, a, b in zip(("load", "lift", "rewire", "train"), marks, marks[1:])
     }
     idle = usage.unused(settings, dataset, s)
+    if not task.targets.is_regression:
+        idle["scale_targets"] = "the targets are no numbers"
     return Result(
         dataset.name,
         settings,

@@ -11,9 +11,11 @@ from torch import Tensor, nn
 
 from relcore.encoding import ENCODINGS
 from relcore.experiments.metrics import METRICS, score
+from relcore.experiments.own_model import builds_whole_models
 from relcore.experiments.splits import Split
 from relcore.experiments.targets import CLASSES, LABELS, NUMBERS, Targets, find_targets
 from relcore.graphs.edge_lists import EDGE, VERTEX
+from relcore.graphs.masks import mask_name
 from relcore.nn.outputs import Outputs
 from relcore.sampling import Loader
 from relcore.settings import Settings
@@ -25,6 +27,8 @@ _LOSSES: dict[str, Callable[..., Tensor]] = {
     LABELS: F.binary_cross_entropy_with_logits,
     NUMBERS: F.l1_loss,
 }
+
+COUNTS = "relcore_counts"  # a name that a user's own data will not have
 
 
 class Batch(NamedTuple):
@@ -38,7 +42,7 @@ class Batches:
         self.loader = loader
 
     def __iter__(self) -> Iterator[Batch]:
-        return (Batch(s, s.y, getattr(s, "counts", None)) for s in self.loader)
+        return (Batch(s, s.y, getattr(s, COUNTS, None)) for s in self.loader)
 
 
 def _check_finite(name: str, values: Tensor | None) -> None:
@@ -68,6 +72,14 @@ def _inputs(s: Structure, targets: Targets, settings: Settings) -> Structure:
     out.vertex_data = {key: value for key, value in s.vertex_data.items() if key in ENCODINGS}
     for name, values in {"x": out.x, "edge_attr": out.edge_attr, **out.vertex_data}.items():
         _check_finite(name, values)
+    if builds_whole_models(settings.model):  # it may read anything but the targets and the split
+        out.edge_ends = s.edge_ends
+        for table, data in s.data_tables.items():
+            out.data_tables[table] |= {
+                name: value
+                for name, value in data.items()
+                if name not in ("y", "edge_attr") and not mask_name(name)
+            }
     return out
 
 
@@ -115,9 +127,9 @@ class Task:
         s, known = self.structure.shallow_copy(), self.targets.is_labelled
         rows, table = self.split.rows(examples), s.data_tables[self.targets.level]
         if self.targets.level in _READOUTS or not known[rows].all():
-            table["counts"] = (known & (rows[:, None] if known.ndim > 1 else rows)).to(s.device)
+            table[COUNTS] = (known & (rows[:, None] if known.ndim > 1 else rows)).to(s.device)
         if len(s) == 1:  # as it is, with all that it has cached
-            return [Batch(self.structure, s.y, table.get("counts"))]
+            return [Batch(self.structure, s.y, table.get(COUNTS))]
         return Batches(Loader(s, self._batch_size, shuffle, indices=self.split.graphs(examples)))
 
     def loss(self, out: Tensor, batch: Batch) -> Tensor:

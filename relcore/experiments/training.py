@@ -15,7 +15,7 @@ from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import build_model
 from relcore.experiments.schedules import Progress, goes_on, rate_of
-from relcore.experiments.task import Batch, Batches, Task
+from relcore.experiments.task import COUNTS, Batch, Batches, Task
 from relcore.nn import Model
 from relcore.settings import Settings
 
@@ -51,7 +51,7 @@ def _epoch(
     if not can_capture(task.structure.device) or not isinstance(batches, Batches):
         return plain
     loader = batches.loader
-    targets = [name for name in ("y", "counts") if hasattr(loader.structure, name)]
+    targets = [name for name in ("y", COUNTS) if hasattr(loader.structure, name)]
     return CapturedSteps(model, loss, optimizer, loader, targets=targets, warn=False).run
 
 

@@ -117,7 +117,7 @@ def test_no_output_shows_a_test_score_that_was_not_chosen(run, tmp_path, capsys)
 def test_tuning_reuses_the_trials_of_a_plain_sweep_whose_tables_show_validation(run, tmp_path):
     plain = GRID.replace('tune = ["hidden"]', "")
     assert (run(plain).newly_run, run().newly_run, run(plain).newly_run) == (9, 0, 0)
-    test, validation = (tmp_path / "out/results.md").read_text().split("Test accuracy in %")
+    test, validation = (tmp_path / "out/results.md").read_text().split("Validation accuracy in %")
     assert "| 2 | 22.0 ± 0.6 |" in test
     assert "| 2 | 0.6 ± 0.1 |" in validation
     assert not (tmp_path / "out/tuning.csv").exists()

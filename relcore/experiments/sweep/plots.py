@@ -115,11 +115,14 @@ def _lines(axes: Axes, result: SweepResult, cells: list[Cell], others: list[str]
             axes.annotate(
                 _choice(result, cell),
                 (place, score),
-                (4, 4),
+                (0, 5),
                 textcoords="offset points",
+                ha="center",
                 fontsize="xx-small",
                 color=style["color"],
             )
+    if result.config.tune:
+        axes.margins(x=0.2)  # for the outermost labels
     axes.plot([], [], color="grey", label=" validation", **_VALIDATION)
     axes.set(xlabel=x, ylabel=f"test {_name(result, cells[0])}")
 

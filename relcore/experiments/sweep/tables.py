@@ -146,9 +146,10 @@ def markdown(result: SweepResult) -> str:
 
     lines = []
     for (header, *rows), caption in _tables(result):
+        lines += [escape(caption), ""]
         for line in (header, ["---"] * len(header), *rows):
             lines.append("| " + " | ".join(map(escape, line)) + " |")
-        lines += ["", escape(caption), ""]
+        lines.append("")
     return "\n".join(lines)
 
 

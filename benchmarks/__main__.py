@@ -13,6 +13,7 @@ TOPICS = [
     "aggregation",
     "curvature",
     "rewiring",
+    "encodings",
     "influence",
     "training",
     "layers",

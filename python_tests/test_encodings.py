@@ -80,6 +80,13 @@ def test_known_values():
     torch.testing.assert_close(pair * pair[0, 0].sign(), torch.tensor([[1, 0], [-1, 0]]) / 2**0.5)
 
 
+def test_rwse_of_a_large_graph_is_that_of_its_components():
+    parts = [connected_graph(seed, 110, 20) for seed in range(10)] + [nx.empty_graph(3)]
+    whole, numbers = shuffled(union(parts), 0)
+    found = by_graph(relcore.encode([bare(parts[0]), bare(whole)]), "rwse")[1]
+    assert torch.equal(found[numbers], relcore.encode([*map(bare, parts)]).rwse)
+
+
 def test_equal_neighbourhoods_get_equal_bits():
     graph = connected_graph(1, 200, 150)
     other, numbers = shuffled(graph, 0)

@@ -8,6 +8,7 @@
 namespace relcore {
 
 constexpr int64_t kMostColumns = 1 << 16;  // of an encoding
+constexpr int64_t kLargeGraph = 1024;      // vertices
 constexpr int64_t kMostDense = 4096;       // vertices of a component
 
 // [vertices, steps]: the diagonals of (D⁻¹A)ᵗ for t = 1 to steps.
@@ -25,19 +26,24 @@ inline Tensor walk_returns(Tensor offsets, Tensor neighbours, Tensor ptr, int64_
 
   // Threads take blocks of starts, so they share one large graph as they do many small ones.
   std::vector<std::pair<Id, Id>> blocks;
+  std::vector<Id> order(graph.num_rows);
+  std::iota(order.begin(), order.end(), 0);
   int64_t largest = 0;
   for (Id g = 0; g + 1 < starts.size(); ++g) {
     largest = larger(largest, starts[g + 1] - starts[g]);
+    if (starts[g + 1] - starts[g] > kLargeGraph)
+      list_nearby(graph, starts[g], starts[g + 1], &order[starts[g]]);
     for (Offset v = starts[g]; v < starts[g + 1]; v += Walks::kStarts) blocks.emplace_back(g, v);
   }
-  const int64_t count = std::ssize(blocks), grain = largest > 1024 ? 1 : 32;
+  const int64_t count = std::ssize(blocks), grain = largest > kLargeGraph ? 1 : 32;
   call.memory.admit(1.0 * Walks::kBytesPerVertex * largest * cpu::workers_for(count, grain),
                     "Use fewer threads", "Working space");
   call.for_each_with(
       count, grain, [&](int) { return Walks(graph, shares, largest); },
       [&](int64_t i, Walks& walks) {
         const auto [g, start] = blocks[i];
-        walks.run(starts[g], starts[g + 1], start, steps, out.data);
+        const int64_t size = smaller<int64_t>(Walks::kStarts, starts[g + 1] - start);
+        walks.run(starts[g], starts[g + 1], &order[start], size, steps, out.data);
       });
   return out.tensor;
 }

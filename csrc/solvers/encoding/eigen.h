@@ -5,6 +5,7 @@
 // however close their eigenvalues are. The stable ABI offers no LAPACK.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -19,12 +20,16 @@ class SymmetricEigen {
   static constexpr int kAtOnce = 8;
   std::vector<double> values;  // in no order
 
-  // Starts a matrix of zeros, whose lower triangle the caller fills through row().
+  // Starts a matrix of zeros.
   void reset(int64_t n) {
     n_ = n;
-    matrix_.assign(n * (n + 1) / 2, 0);
+    matrix_.assign(start_of(n), 0);
   }
-  double* row(int64_t i) { return matrix_.data() + i * (i + 1) / 2; }
+  // For j <= i.
+  void set(int64_t i, int64_t j, double value) {
+    row(i)[j] = value;
+    if (i / kWide == j / kWide) row(j)[i] = value;
+  }
 
   void solve() {
     tridiagonalise();
@@ -33,38 +38,41 @@ class SymmetricEigen {
 
   // The vectors of values[which[j]], for up to kAtOnce of them, as the rows of `out`.
   void vectors(const Id* which, int64_t count, double* out) {
-    double lanes[kAtOnce];
-    block_.assign(n_, Block::all(0));
-    Block* z = block_.data();
-    for (int64_t j = 0; j < count; ++j) {
-      std::fill_n(lanes, kAtOnce, 0), lanes[j] = 1;
-      z[which[j]] = Block::load(lanes);
-    }
+    block_.assign(n_ * kAtOnce, 0);
+    const auto z = [data = block_.data()](int64_t i) { return data + i * kAtOnce; };
+    for (int64_t j = 0; j < count; ++j) z(which[j])[j] = 1;
     for (auto turn = rotations_.rbegin(); turn != rotations_.rend(); ++turn) {
-      const Block a = z[turn->place], b = z[turn->place + 1];
-      z[turn->place] = a * turn->cosine + b * turn->sine;
-      z[turn->place + 1] = b * turn->cosine - a * turn->sine;
+      const auto [cosine, sine, i] = *turn;
+      const Block a = Block::load(z(i)), b = Block::load(z(i + 1));
+      (a * cosine + b * sine).store(z(i));
+      (b * cosine - a * sine).store(z(i + 1));
     }
     for (int64_t i = 1; i < n_; ++i) {
       const double* u = row(i);
       Block along = Block::all(0);
-      for (int64_t j = 0; j < i; ++j) along += z[j] * u[j];
-      for (int64_t j = 0; j < i; ++j) z[j] -= along * u[j];
+      for (int64_t j = 0; j < i; ++j) along += Block::load(z(j)) * u[j];
+      for (int64_t j = 0; j < i; ++j) (Block::load(z(j)) - along * u[j]).store(z(j));
     }
-    for (int64_t i = 0; i < n_; ++i) {
-      z[i].store(lanes);
-      for (int64_t j = 0; j < count; ++j) out[j * n_ + i] = lanes[j];
-    }
+    for (int64_t i = 0; i < n_; ++i)
+      for (int64_t j = 0; j < count; ++j) out[j * n_ + i] = z(i)[j];
     pacer_.step(n_ * n_);
   }
 
  private:
   using Block = Lanes<double, kAtOnce>;
+  static constexpr int kWide = 4;
+  using Chunk = Lanes<double, kWide>;
   struct Rotation {
     double cosine, sine;
     int64_t place;
   };
   static constexpr double kNegligible = 1e-15;
+
+  // The lower triangle is stored, with whole kWide × kWide blocks on the diagonal.
+  static int64_t start_of(int64_t i) {
+    return (i / kWide + 1) * kWide * (i / kWide * kWide / 2 + i % kWide);
+  }
+  double* row(int64_t i) { return matrix_.data() + start_of(i); }
 
   // Turns x into u such that I - u uᵀ maps x onto its last axis, and returns the entry there.
   static double reflect(double* x, int64_t size) {
@@ -82,31 +90,35 @@ class SymmetricEigen {
   // Row i ends as its reflection u. The update A -= u qᵀ + q uᵀ waits for the next one's product
   // with A, so that the two take one pass.
   void tridiagonalise() {
-    values.resize(n_), off_.assign(n_, 0), update_.assign(n_, 0), product_.assign(n_, 0);
-    const double* before = off_.data();  // any finite numbers, as the first update is zero
+    values.resize(n_), off_.assign(n_, 0), work_.assign(4 * (n_ + kWide), 0);
+    double *u = work_.data(), *q = u + n_ + kWide, *last_u = q + n_ + kWide,
+           *last_q = last_u + n_ + kWide;
     for (int64_t i = n_; i-- > 0;) {
-      double *u = row(i), *p = product_.data();
-      const double* q = update_.data();
-      for (int64_t j = 0; j <= i; ++j) u[j] -= before[i] * q[j] + q[i] * before[j];
-      values[i] = u[i];
+      double* x = row(i);
+      for (int64_t j = 0; j <= i; ++j) x[j] -= last_u[i] * last_q[j] + last_q[i] * last_u[j];
+      values[i] = x[i];
       if (i == 0) break;
-      off_[i - 1] = reflect(u, i);
+      off_[i - 1] = reflect(x, i);
+      std::fill_n(std::copy_n(x, i, u), kWide, 0), std::fill_n(q + i, kWide, 0);
       for (int64_t r = 0; r < i; ++r) {
-        double *a = row(r), sum = 0;
-        const double before_r = before[r], q_r = q[r], u_r = u[r];
-#pragma omp simd reduction(+ : sum)
-        for (int64_t j = 0; j < r; ++j) {
-          const double entry = a[j] - before_r * q[j] - q_r * before[j];
-          a[j] = entry, sum += entry * u[j], p[j] += entry * u_r;
+        double* a = row(r);
+        const double own = u[r], last_own = last_u[r], last_other = last_q[r];
+        Chunk sum = Chunk::all(0);
+        for (int64_t j = 0;; j += kWide) {
+          const Chunk entries = Chunk::load(a + j) - Chunk::load(last_q + j) * last_own -
+                                Chunk::load(last_u + j) * last_other;
+          entries.store(a + j);
+          sum += entries * Chunk::load(u + j);
+          if (j + kWide > r) break;
+          (Chunk::load(q + j) + entries * own).store(q + j);
         }
-        a[r] -= 2 * before_r * q_r;
-        p[r] = sum + a[r] * u_r;
+        q[r] = sum.sum();
       }
       double along = 0;
 #pragma omp simd reduction(+ : along)
-      for (int64_t j = 0; j < i; ++j) along += p[j] * u[j];
-      for (int64_t j = 0; j < i; ++j) p[j] -= along / 2 * u[j];
-      update_.swap(product_), before = u;
+      for (int64_t j = 0; j < i; ++j) along += q[j] * u[j];
+      for (int64_t j = 0; j < i; ++j) q[j] -= along / 2 * u[j];
+      std::swap(u, last_u), std::swap(q, last_q);
       pacer_.step(i * i);
     }
   }
@@ -145,9 +157,8 @@ class SymmetricEigen {
   }
 
   int64_t n_ = 0;
-  std::vector<double> matrix_, off_, update_, product_;
+  std::vector<double> matrix_, off_, work_, block_;
   std::vector<Rotation> rotations_;
-  std::vector<Block> block_;
   Pacer pacer_;
 };
 

@@ -89,12 +89,11 @@ class Eigenmaps {
     put_in_order(members, n);
     eigen_.reset(n);
     for (int64_t i = 0; i < n; ++i) {
-      double* row = eigen_.row(i);
       const double degree = static_cast<double>(graph_.size(members[i]));
-      row[i] = 1;
+      eigen_.set(i, i, 1);
       for (const Id u : graph_[members[i]])
         if (const Id j = place_[u - first_]; j < i)
-          row[j] = -1 / std::sqrt(degree * graph_.size(u));
+          eigen_.set(i, j, -1 / std::sqrt(degree * graph_.size(u)));
     }
     eigen_.solve();
     std::iota(ranked_.begin(), ranked_.end(), 0);

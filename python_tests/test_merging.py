@@ -1,4 +1,5 @@
 import copy
+from functools import partial
 
 import networkx as nx
 import pytest
@@ -190,3 +191,19 @@ def test_blocks_are_merged(merged_rows):
     s = molecules("codes")
     assert_as_in_double(Model("cin++", s, 3, 8, 2, dropout=0, residual=True, feed_forward=True), s)
     assert len(merged_rows) == 2
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("features", [2, "codes"])
+def test_layer_norms(name, features, merged_rows):
+    s, is_codes = relcore.rewire(molecules(features), "fosr", 1), features == "codes"
+    options = {"per_dimension": not is_codes, "residual": is_codes, "feed_forward": is_codes}
+    assert_as_in_double(Model(name, s, 3, 8, 2, dropout=0, norm="layer", **options), s)
+    assert len(merged_rows) == 2
+
+
+def test_a_norm_that_mixes_rows_is_not_merged(merged_rows):
+    s = molecules(2)
+    norm = partial(torch.nn.BatchNorm1d, affine=False)
+    assert_as_in_double(Model("cin", s, 3, 8, 2, dropout=0, norm=norm), s)
+    assert not merged_rows

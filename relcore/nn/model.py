@@ -30,6 +30,7 @@ from relcore.nn.norms import NORMS, NormChoice
 from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
 from relcore.nn.readout import READOUTS, DimensionHead, Head
+from relcore.nn.written import as_written
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.structure import Structure
 from relcore.structure.values import CODE
@@ -259,10 +260,11 @@ class Model(nn.Module):
         x = initial = self.encoder(s)
         if not engine.fuses(x) or type(self).propagate is not Model.propagate:
             return self.propagate(x, s)
-        convs, programs, width = list(self.convs), [], x.shape[1]
+        convs, width = list(self.convs), x.shape[1]
+        programs: list[Any] = []
         for conv in convs:
             program = (
-                conv.record(width, s)
+                conv.record(width, s) or as_written(conv, s)
                 if isinstance(conv, Layer) and not conv.takes_initial
                 else None
             )

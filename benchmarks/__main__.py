@@ -37,7 +37,9 @@ def main() -> None:
         "--threads", type=int, default=torch.get_num_threads(), help="for both sides"
     )
     parser.add_argument("--data", nargs="+", help="only these data sets, graph families or parts")
-    parser.add_argument("--models", nargs="+", help="training, dispatch: only these models")
+    parser.add_argument(
+        "--models", nargs="+", help="training, dispatch, predicting: only these models"
+    )
     parser.add_argument(
         "--compile", action="store_true", help="training: also time PyG under torch.compile"
     )

@@ -15,6 +15,7 @@ from argparse import Namespace
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 from unittest import mock
 
@@ -33,19 +34,31 @@ from relcore import cli
 from relcore.data.named import data_root
 
 TABLES = ["tox21", "peptides-func"]
-LIFTS = {"gin": "none", "cin++": "ring"}
+MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "gin": ("gin", "none", {}),
+    "cin++": ("cin++", "ring", {}),
+    "cin-layer-norm": ("cin", "ring", {"norm": "layer", "residual": True}),
+}
 TARGETS, WIDTH = 12, 64
 
 
 class PygPredictor(nn.Module):
     """Embeddings of atoms and bonds, as in OGB's encoders, before the plain PyG layers."""
 
-    def __init__(self, model: relcore.nn.Model) -> None:
+    def __init__(
+        self, model: relcore.nn.Model, norm: str = "batch", residual: bool = False
+    ) -> None:
         super().__init__()
         self.relations, self.encoder = OWN.get(model.name, ["upper"]), model.encoder
         indices = {f"{name}_index": torch.zeros(2, 0) for name in self.relations}
         self.body = PygModel(model.name, Data(x=torch.zeros(1, WIDTH), **indices), TARGETS)
-        self.body.copy_weights(model)
+        layers = [getattr(conv, "layer", conv) for conv in model.convs]
+        self.body.copy_weights(SimpleNamespace(convs=layers, head=model.head))
+        for name, part in [*self.body.named_modules()]:
+            if norm == "layer" and isinstance(part, nn.BatchNorm1d):
+                self.body.set_submodule(name, nn.LayerNorm(WIDTH))
+        for conv in self.body.convs if residual else ():
+            conv.register_forward_hook(lambda _, inputs, out: inputs[0] + out)
 
     def prepared(self, graph: Data) -> Data:
         if self.relations == ["upper"]:
@@ -118,13 +131,14 @@ def main(options: Namespace) -> None:
         for data in options.data or TABLES:
             table = data_root(None) / "molecules" / f"{data}.csv.gz"
             molecules = relcore.from_smiles(_texts(table), progress=False)
-            for name in options.models or LIFTS:
-                s = relcore.lift(molecules, LIFTS.get(name, "ring"))
-                model = relcore.nn.Model(name, s, TARGETS, WIDTH)
+            for name in options.models or MODELS:
+                layer, lift, own = MODELS[name]
+                s = relcore.lift(molecules, lift)
+                model = relcore.nn.Model(layer, s, TARGETS, WIDTH, **own)
                 model.outputs, model.source = relcore.nn.Outputs("labels"), {"smiles": "smiles"}
                 model.save(saved)
                 wall, cpu = _timed(partial(with_relcore, saved, table, ours))
-                peer = _timed(partial(with_pyg, PygPredictor(model).eval(), table, theirs))
+                peer = _timed(partial(with_pyg, PygPredictor(model, **own).eval(), table, theirs))
                 np.testing.assert_allclose(_numbers(ours), _numbers(theirs), atol=1e-5)
                 times = duration(wall), duration(peer[0])
                 results.row(data, name, *times, ratio(peer[0], wall, 4), ratio(peer[1], cpu))

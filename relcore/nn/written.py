@@ -20,7 +20,8 @@ _LAYERS = {
     CINConv, CINPPConv, SINConv, GINConv, RGINConv, RGCNConv, PublishedCINConv, PublishedCINPPConv
 }  # fmt: skip
 _PARTS = _LAYERS | {
-    Block, Branch, SharedCellMessages, MLP, Dense, Linear, nn.LayerNorm, nn.ModuleList, nn.ModuleDict
+    Block, Branch, SharedCellMessages, MLP, Dense, Linear,
+    nn.LayerNorm, nn.ModuleList, nn.ModuleDict,
 }  # fmt: skip
 
 

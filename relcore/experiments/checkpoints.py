@@ -12,7 +12,7 @@ from torch import Tensor
 
 from relcore import __version__
 from relcore.atomic import replacing
-from relcore.experiments.own_model import is_own, source_hash
+from relcore.experiments.sources import source_of
 from relcore.settings import TRAIN, Settings
 from relcore.structure import Structure
 from relcore.structure.flat import flatten
@@ -57,13 +57,8 @@ def paths_in(
     folder: str | os.PathLike[str], s: Structure, settings: Settings, seeds: range
 ) -> list[Path]:
     """Named by all that decides each trial, so that no other resumes from them."""
-    if callable(settings.model):
-        raise ValueError(
-            "checkpoints cannot tell when a function has changed; name the model as FILE.py:NAME"
-        )
     description, arrays = flatten(s)
-    source = source_hash(settings.model) if is_own(settings.model) else None
-    named = [settings.up_to(TRAIN), source, description]
+    named = [settings.up_to(TRAIN), source_of(settings.model), description]
     digest = hashlib.sha256(json.dumps(named, sort_keys=True, default=str).encode())
     for key, value in sorted(arrays.items()):
         digest.update(key.encode())

@@ -1,7 +1,6 @@
 """Which of a run's settings had no effect, so that none of them is reported as used."""
 
 from collections.abc import Iterable
-from dataclasses import fields
 from typing import Any
 
 from relcore.data import Dataset
@@ -106,10 +105,6 @@ def check_heard(settings: Settings, s: Structure) -> None:
             f"the {settings.model} model hears only the cells' incidences, so rewiring would "
             "change nothing; choose another model, or leave the rewiring out"
         )
-
-
-def changed_settings(settings: Settings) -> list[str]:
-    return [f.name for f in fields(settings) if getattr(settings, f.name) != f.default]
 
 
 def only(unused: dict[str, str], names: Iterable[str]) -> dict[str, str]:

@@ -45,7 +45,7 @@ def earlier_settings(
     s: Structure, targets: Targets, split: Split, settings: Settings
 ) -> list[dict[str, Any]]:
     """Each set of settings under which this trial may have been recorded."""
-    if not _had_these_targets(s, targets, settings):
+    if split.name not in ("random", "given") or not _had_these_targets(s, targets, settings):
         return []
     was_given = not split.of_vertices and all(name in s.graph_data for name in MASKS)
     spellings = [split.name, *([None] if was_given == (split.name == "given") else [])]

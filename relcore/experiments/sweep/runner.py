@@ -16,6 +16,7 @@ from relcore.data.description import describe
 from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
 from relcore.experiments.executors import Executor, InProcess, LocalCores, RayCluster
+from relcore.experiments.sources import check_unchanged, source_of
 from relcore.experiments.splits import Split
 from relcore.experiments.sweep.config import Cell, Config, grouped, read_config
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
@@ -27,7 +28,6 @@ from relcore.experiments.sweep.records import (
     whole_fingerprint,
 )
 from relcore.experiments.sweep.results import Failure, SweepResult
-from relcore.experiments.sweep.sources import check_unchanged, source_of
 from relcore.experiments.sweep.tuning import keeps_tests_apart
 from relcore.experiments.targets import find_targets
 from relcore.experiments.training import Trial

@@ -4,7 +4,7 @@ from typing import Any
 
 from relcore.experiments.own_model import builder, is_own, source_hash
 
-_IMPORTED_AS: dict[Any, str] = {}  # each builder's source, when a sweep first met it
+_IMPORTED_AS: dict[Any, str] = {}  # each builder's source, when it was first met
 
 
 def source_of(model: Any) -> str | None:
@@ -12,12 +12,14 @@ def source_of(model: Any) -> str | None:
     if not is_own(model):
         return None
     if callable(model):
-        raise ValueError("a sweep cannot tell when a function has changed; name it as FILE.py:NAME")
+        raise ValueError(
+            "saved trials cannot tell when a function has changed; name it as FILE.py:NAME"
+        )
     source = source_hash(model)
     if _IMPORTED_AS.setdefault(builder(model), source) != source:
         raise ValueError(
             f"the source of {model} has changed since Python imported it; reload its module, or "
-            "run the sweep again in a new process"
+            "start a new process"
         )
     return source
 

@@ -283,6 +283,21 @@ def test_a_model_reads_the_transforms(device, place):
     assert batch.num_graphs == len(graphs)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("lift", ["none", "ring", "ksets", "khop"])
+def test_the_transform_of_a_lifted_graph_is_encode(lift, kind):
+    graphs = mixed_graphs()
+    for inputs in (graphs, [*map(Rewire("fosr", 2), graphs)]):
+        s = relcore.encode(relcore.lift(inputs, lift), kind)
+        lifted = [*map(Lift(lift), inputs)]
+        batch = Batch.from_data_list(lifted)
+        for made in (Batch.from_data_list([*map(Encode(kind), lifted)]), Encode(kind)(batch)):
+            found = relcore.from_pyg(made)
+            assert found.recipe == s.recipe
+            assert torch.equal(found.vertex_data[kind], s.vertex_data[kind])
+        assert kind not in lifted[0]
+
+
 def test_threads_do_not_change_the_result():
     before, found = torch.get_num_threads(), []
     s = relcore.lift([bare(connected_graph(seed, 40)) for seed in range(40)], "none")

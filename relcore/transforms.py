@@ -21,6 +21,7 @@ from relcore.lifting.features import nothing
 from relcore.lifting.finding import NEW_EDGES, REWIRED, WAS_PRUNED, plain_structure
 from relcore.rewiring import METHODS, prune, rewire
 from relcore.structure import Structure
+from relcore.structure.pyg import Exported
 
 
 class _Transform(BaseTransform):
@@ -85,16 +86,30 @@ class Encode(_Transform):
 
     def forward(self, data: Any) -> Any:
         (kind,) = self.arguments
-        if is_lifted(data):
-            return _exported(encode(_lifted(data), kind, **self.options), data)
         if isinstance(data, Batch):
             return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
+        if is_lifted(data):
+            return self._of_lifted(data, kind)
         given, out = from_data(data), copy.copy(data)
         if NEW_EDGES in given.edge_data:
             given.edge_index = given.edge_index[:, ~given.edge_data[NEW_EDGES].bool()]
-        graph, x = simplified(given).adjacency, given.vertex_data.get("x")
-        out._store._mapping[kind] = ENCODINGS[kind](graph, given.ptr, x, **self.options)
+        out._store._mapping[kind] = self._values(given, given.vertex_data.get("x"))
         return out
+
+    def _values(self, given: EdgeLists, x: Tensor | None) -> Tensor:
+        graph = simplified(given).adjacency
+        return ENCODINGS[self.arguments[0]](graph, given.ptr, x, **self.options)
+
+    def _of_lifted(self, data: Any, kind: str) -> Any:
+        graph = Exported(data)
+        index, x = graph.get("edge_ends"), graph.get("cell/x")
+        first, *_ = graph.description.get("recipe") or [{}]
+        is_usual = first.get("kind") in ("none", "clique", "ring") and index is not None
+        if not is_usual or kind in data._store or graph.get(f"{EDGE}/{NEW_EDGES}") is not None:
+            return _exported(encode(_lifted(data), kind, **self.options), data)
+        size = graph.num_vertices
+        values = self._values(EdgeLists.single(index, size), None if x is None else x[:size])
+        return graph.after({"step": "encode", "kind": kind, **self.options}, kind, values)
 
 
 class _Editing(_Transform):

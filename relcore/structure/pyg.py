@@ -3,6 +3,7 @@
 Each entity is a node. The names follow PyG's rules for batching, so no subclass is needed.
 """
 
+import copy
 import json
 from functools import cache
 from typing import Any
@@ -125,6 +126,30 @@ def to_data(s: Table) -> Any:
         fields, num_nodes=s.num_entities, **{DESCRIPTION: json.dumps(description)}
     )
     return data
+
+
+class Exported:
+    """One graph from `to_data`, for edits that are not worth converting it there and back."""
+
+    def __init__(self, data: Any) -> None:
+        self._data, self._store = data, data._store._mapping
+        self.description = json.loads(self._store[DESCRIPTION])
+
+    def get(self, key: str) -> Any:
+        """By its key among the flat arrays."""
+        return self._store.get(self.description.get("names", {}).get(key))
+
+    @property
+    def num_vertices(self) -> int:
+        return self._store[_SIZES].tolist()[0][self.description["sizes"].index(sizes_key(VERTEX))]
+
+    def after(self, step: dict[str, Any], name: str, values: Tensor) -> Any:
+        """A copy with one more step in its recipe, and floating vertex data of a new name."""
+        out, old = copy.copy(self._data), self.description
+        new = {"recipe": [*old["recipe"], step], "names": old["names"] | {f"{VERTEX}/{name}": name}}
+        padded = torch.constant_pad_nd(values, (0, 0, 0, self._store["num_nodes"] - len(values)))
+        out._store._mapping.update({name: padded, DESCRIPTION: json.dumps(old | new)})
+        return out
 
 
 def _weights(relation: Relation) -> Tensor:

@@ -1,6 +1,9 @@
 import csv
 import gzip
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import networkx as nx
 import pytest
@@ -12,6 +15,7 @@ from relcore.nn import Model, Outputs
 
 TEXTS = ["CCO", "=1+1", "c1ccccc1O", "", "[Na+].[Cl-]", "[Xe]", "C1CC", "C12C3C4C1C5C2C3C45"]
 UNREADABLE = [1, 3, 6]
+VERSION_1 = Path(__file__).parent / "fixtures" / "model1.relcore"
 
 
 @pytest.fixture(autouse=True)
@@ -137,3 +141,37 @@ def test_mistakes_harm_no_file(arguments, message, molecules, capsys, tmp_path):
     assert main(["predict", *arguments.split()]) == 1
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_file_of_version_1_predicts_as_it_did(tmp_path):
+    """A ring-lifted, encoded and rewired CIN, from `relcore run` on 499 rows of Tox21."""
+    pytest.importorskip("rdkit")
+    (tmp_path / "new.csv").write_text("smiles\nCCO\nCCc1ccc(N)c(Cl)c1\nC1CC\n[Na+].[Cl-]\n")
+    command = [
+        sys.executable,
+        "-m",
+        "relcore",
+        "predict",
+        VERSION_1,
+        tmp_path / "new.csv",
+        "--json",
+    ]
+    done = subprocess.run(command, capture_output=True, check=True)
+    report = json.loads(done.stdout)
+    expected = [[0.021214, 0.049523], [0.184176, 0.212124], None, [0.049455, 0.112097]]
+    assert report["columns"] == ["NR-AhR", "SR-ARE"]
+    assert report["predictions"] == [row and pytest.approx(row, abs=1e-5) for row in expected]
+
+
+def test_a_runs_model_predicts_in_the_targets_units(capsys, tmp_path):
+    pytest.importorskip("rdkit")
+    chains = {"C" * n + end: 1000.0 + n for n in range(1, 5) for end in ("", "O", "N")}
+    parts = ["train", "valid", "test"] * 4
+    rows = [f"{text},{y},{part}\n" for (text, y), part in zip(chains.items(), parts)]
+    (tmp_path / "t.csv").write_text("".join(["smiles,size,split\n", *rows]))
+    options = "--smiles smiles --targets size --task regression --metric mae --hidden 8 --epochs 2"
+    assert main(f"run t.csv {options} --trials 1 --save m.relcore --json".split()) == 0
+    score = json.loads(capsys.readouterr().out)["test_mean"]
+    answers = predicted(capsys, "t.csv")["predictions"]
+    errors = [abs(a - y) for a, y, part in zip(answers, chains.values(), parts) if part == "test"]
+    assert sum(errors) / 4 == pytest.approx(score, abs=1e-3)

@@ -74,8 +74,6 @@ def _plain_outputs(outputs: Outputs) -> dict[str, Any]:
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
-    from relcore import __version__
-
     _check_unchanged(model)
     model.outputs.check(model.out_channels)
     blueprint, state = model.blueprint, model.state_dict()
@@ -88,7 +86,6 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     tensors |= {_BUFFER + name: b for name, b in model.named_buffers() if name not in state}
     built = blueprint.settings
     header = {
-        "relcore": __version__,
         "arguments": blueprint.arguments,
         "inputs": blueprint.inputs._asdict(),
         "settings": {k: v for k, v in _settings(model).items() if k not in built or built[k] != v},

@@ -46,7 +46,7 @@ class Written(NamedTuple):
 
 def as_written(conv: Any, s: Structure) -> Written | None:
     """None unless equal cells are sure to get equal rows."""
-    layer = conv.layer if type(conv) is Block else conv
+    layer: Any = conv.layer if type(conv) is Block else conv
     if type(layer) not in _LAYERS or not s.ptr.is_cpu or is_watched(conv):
         return None
     if any(type(part) not in _PARTS or "forward" in vars(part) for part in conv.modules()):

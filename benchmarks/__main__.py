@@ -24,6 +24,7 @@ TOPICS = [
     "interfaces",
     "gpu",
     "dispatch",
+    "molecules",
 ]
 
 

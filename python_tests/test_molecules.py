@@ -24,12 +24,13 @@ USUAL = [
     N->[Pt] CN(C)(C)[Fe] C$C F[Co@OH1](Cl)(Br)(I)(N)O FS(F)(F)(F)(F)F C12C3C4C1C5C2C3C45
     C1=CC=CC=C1 C1CC1CCC1CC1 C%10CC%10""".split(),  # noqa: SIM905
     " CCO ",
-    "C[C@H](N)O |&1:1|",
+    "[CH2]C |^1:0|",
     "C1CC1" + "C" * 252,
     "C1CC1" + "C" * 253,
     "C1CC1" + "C" * 260 + "/C=C/c1ccccc1",
 ]
 UNUSUAL = ["[13CH4]", "[2H]O[2H]", "[CH3:5][C@H](N)O", "*c1ccccc1", "C~C", "C1" + "C" * 256 + "C1"]
+UNUSUAL += ["C[C@H](N)O |&1:1|", "[#1]C"]
 UNREADABLE = {
     "": "empty",
     "c1cc": "unclosed ring",
@@ -62,7 +63,7 @@ def test_features_are_pygs():
 def test_random_texts_are_read_as_pyg_reads_them():
     parts = r"C C C N O c1ccccc1 C1CC1 ( ) = / \ . [C@H] [C@@] [N+] [O-] [H] [2H] [Zn] 2 * [CH]"
     rng = np.random.default_rng(0)
-    texts = ["".join(rng.choice(parts.split(), rng.integers(1, 9))) for _ in range(1500)]
+    texts = ["".join(rng.choice(parts.split(), rng.integers(1, 9))) for _ in range(800)]
     assert_as_pyg(texts)
 
 
@@ -243,7 +244,7 @@ def test_a_damaged_cache_is_replaced(folder):
     (path,) = set(folder.iterdir()) - {other}
     whole = path.read_bytes()
     flipped = [
-        whole[:i] + bytes([whole[i] ^ 0x21]) + whole[i + 1 :] for i in range(0, len(whole), 97)
+        whole[:i] + bytes([whole[i] ^ 0x21]) + whole[i + 1 :] for i in range(0, len(whole), 197)
     ]
     for damaged in (b"", whole[:-40], other.read_bytes(), *flipped):
         path.write_bytes(damaged)

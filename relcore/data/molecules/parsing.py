@@ -8,6 +8,8 @@ from typing import Any
 
 # RDKit stops at a space or at a character that it does not know, and keeps what it has so far.
 _WHOLE = re.compile(r"[!-~]+([ \t]+\|[ -~]*\|)?")
+_HYDROGEN = re.compile(r"\[\d*(H(?![a-z])|#0*1(?!\d))")
+_MAY_BE_METAL = re.compile(r"\[(?![CNOScno][@H+\]-])|\*")
 _LOG_WORDS = re.compile(r"^\[[\d:]+\] |SMILES Parse Error: | (while parsing|for input):.*")
 
 
@@ -44,14 +46,16 @@ def as_texts(texts: Iterable[Any]) -> list[str]:
 def parse(texts: list[str]) -> Iterable[Any]:
     """What `MolFromSmiles` gives for each, without the steps that it does not need; or None."""
     chem = rdkit().Chem
+    every_step = int(chem.SANITIZE_ALL)
+    fewer_steps = every_step & ~chem.SANITIZE_CLEANUP_ORGANOMETALLICS
     with rdkit().rdBase.BlockLogs():
         for text in map(str.strip, texts):
-            mol = chem.MolFromSmiles(text, False) if _WHOLE.fullmatch(text) else None
-            if mol is None:
+            steps = every_step if _MAY_BE_METAL.search(text) else fewer_steps
+            if not _WHOLE.fullmatch(text):
                 yield None
-            elif "|" in text or mol.GetNumHeavyAtoms() < mol.GetNumAtoms():
+            elif "|" in text or _HYDROGEN.search(text):
                 yield chem.MolFromSmiles(text)  # which removes hydrogens, and reads extensions
-            elif chem.SanitizeMol(mol, catchErrors=True):
+            elif not (mol := chem.MolFromSmiles(text, False)) or chem.SanitizeMol(mol, steps, True):
                 yield None
             else:
                 if "@" in text or "/" in text or "\\" in text:

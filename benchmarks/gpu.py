@@ -1,66 +1,14 @@
 """The CUDA kernels beside torch, PyG and the CPU cores, on generated inputs."""
 
-import copy
 import os
 from argparse import Namespace
-from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
 
 import relcore
 from benchmarks import aggregation, training
 from benchmarks.harness import Table, best_time, duration, ratio
 from benchmarks.inputs import generated
-from relcore.capturing import can_capture
-
-
-def captured_epoch(s: relcore.Structure, like: relcore.nn.Model) -> Callable[[], object]:
-    """Checked on the timed path: after a replay, the gradients are those of a plain step."""
-    model = copy.deepcopy(like)
-    loader, twin = (relcore.Loader(s, 64, shuffle=True, seed=0) for _ in range(2))
-    optimizer = torch.optim.Adam(model.parameters(), fused=True)
-    steps = relcore.CapturedSteps(model, F.cross_entropy, optimizer, loader)
-    for _ in range(2):
-        steps.run(), list(twin.selections())
-    plain, batch, replayed = copy.deepcopy(model), next(iter(twin)), steps.replayed
-    torch.manual_seed(0)
-    found = next(iter(steps))
-    assert steps.replayed > replayed or not can_capture(s.device), steps.why_plain
-    torch.manual_seed(0)  # the head's dropout then has the same mask on the real graphs
-    plain.zero_grad()
-    expected = F.cross_entropy(plain(batch), batch.y)
-    expected.backward()
-    torch.testing.assert_close(found, expected.detach(), rtol=1e-3, atol=0)
-    ours, theirs = (torch.cat([p.grad.view(-1) for p in m.parameters()]) for m in (model, plain))
-    assert (ours - theirs).norm() <= 1e-2 * theirs.norm()
-    return steps.run
-
-
-def epochs(device: str, count: int) -> None:
-    table = Table(
-        f"A training epoch on {count} small graphs",
-        "model",
-        "eager PyG",
-        "relcore",
-        "ratio",
-        "captured",
-        "ratio",
-    )
-    graphs = [generated("geometric", 80, seed, 8) for seed in range(count)]
-    s = relcore.lift(graphs, "clique").to(device)
-    for name in ("gin", "rgcn", "cin++"):
-        epoch, model = training.our_epoch(s, name)
-        peer = best_time(training.pyg_epoch(s, name, model), 2)
-        captured, ours = best_time(captured_epoch(s, model), 1), best_time(epoch, 1)
-        table.row(
-            name,
-            duration(peer),
-            duration(ours),
-            ratio(peer, ours),
-            duration(captured),
-            ratio(peer, captured, 3),
-        )
 
 
 def run(device: str, edges: int, graphs: int) -> None:
@@ -86,7 +34,15 @@ def run(device: str, edges: int, graphs: int) -> None:
                 ratio(theirs, ours, target),
             )
 
-    epochs(device, graphs)
+    title = f"A training epoch on {graphs} small graphs"
+    table = Table(title, "model", "relcore", "eager PyG", "ratio")
+    small = [generated("geometric", 80, seed, 8) for seed in range(graphs)]
+    s = relcore.lift(small, "clique").to(device)
+    for name in ("gin", "rgcn", "cin++"):
+        epoch, model = training.our_epoch(s, name)
+        peer = best_time(training.pyg_epoch(s, name, model), 2)
+        ours = best_time(epoch, 2)
+        table.row(name, duration(ours), duration(peer), ratio(peer, ours, 3))
 
     table = Table(f"{edges:,} edges", "graph", "work", device, "CPU cores", "ratio")
     for family in ("mesh", "heavy tail"):

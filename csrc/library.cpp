@@ -43,9 +43,6 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def(
       "slice_graphs(Tensor[] arrays, int[] spans, int[] targets, Tensor extents, Tensor selection) "
       "-> Tensor[]");
-  m.def(
-      "pad_graphs(Tensor array, Tensor rows, Tensor? values, int size, int bound, int fill) -> "
-      "Tensor");
   m.def("refine_colours(Tensor[] keys, Tensor[] heard, " RELATIONS ") -> " TWO);
   m.def("colour_tuples(Tensor colours, Tensor firsts, " RELATIONS ", int most) -> Tensor[]");
 

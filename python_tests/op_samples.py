@@ -98,14 +98,6 @@ def op_samples(device="cpu"):
             torch.stack([entity_ptr, incidence[0][entity_ptr]]).cpu(),
             torch.tensor([1, 0, 1]),
         ),
-        "pad_graphs": (
-            offsets,
-            integers([6, 0, 0], [0, 6, 12]),
-            integers([20, 0, 0], [0, 14, 34]),
-            15,
-            41,
-            3,
-        ),
         "refine_colours": (
             [numbers(n, 3).round(), dim],
             [dim.int()] * 2,

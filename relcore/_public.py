@@ -2,7 +2,6 @@
 
 from relcore import nn
 from relcore._ops import build_info
-from relcore.capturing import CapturedSteps
 from relcore.curvature import curvature, spectral_gap, weighted_curvature
 from relcore.data.molecules import from_smiles
 from relcore.encoding import encode
@@ -24,7 +23,6 @@ from relcore.sampling import Loader
 from relcore.structure import Structure, load, pack
 
 __all__ = [
-    "CapturedSteps",
     "Loader",
     "Product",
     "Relation",

@@ -3,7 +3,6 @@
 #include "ops/graphs.h"
 #include "ops/incidence.h"
 #include "ops/lifting.h"
-#include "ops/padding.h"
 #include "ops/pyg.h"
 #include "ops/slicing.h"
 
@@ -22,6 +21,5 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_OP(m, face_signs);
   RELCORE_OP(m, select_entries);
   RELCORE_OP(m, slice_graphs);
-  RELCORE_OP(m, pad_graphs);
   RELCORE_OP(m, lift_triangles);
 }

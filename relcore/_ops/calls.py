@@ -18,7 +18,7 @@ PORTABLE_OPS = [
     "power_entries", "extended_forman", "forman_curvature", "tuple_checksum", "face_signs",
     "select_entries", "typed_edges", "attention", "attention_backward", "scatter_rows",
     "scatter_rows_backward", "gather_rows", "softmax_rows", "softmax_rows_backward",
-    "run_program", "run_program_backward", "segment_rows", "size_scale", "pad_graphs",
+    "run_program", "run_program_backward", "segment_rows", "size_scale",
 ]  # fmt: skip
 HOST_OPS = [
     "lift_cliques", "lift_rings", "lift_ksets", "balanced_curvature", "ollivier_curvature",

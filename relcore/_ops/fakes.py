@@ -38,10 +38,6 @@ def _slices(arrays: list[Tensor], spans: Any, targets: Any, extents: Tensor, cho
     return [*sliced, extents.new_empty((extents.shape[0], chosen.shape[0] + 1))]
 
 
-def _padded(array: Tensor, rows: Tensor, values: Any, size: int, bound: int, fill: int) -> Tensor:
-    return array.new_empty((size + (fill == 3), *array.shape[1:]))
-
-
 def _colour_tuples(colours: Tensor, firsts: Tensor, *relations: Any) -> Any:
     size, out = firsts.shape[0], []
     for members in relations[2]:
@@ -139,7 +135,6 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "distinct_cells": _distinct,
     "build_complex": _complex,
     "slice_graphs": _slices,
-    "pad_graphs": _padded,
     "refine_colours": lambda keys, *_: _new(keys[0], (I32, keys[0].shape[0]), (I32, _unknown())),
     "colour_tuples": _colour_tuples,
     "lift_triangles": _complex,

@@ -101,8 +101,6 @@ class Program:
             for slot, mapped in zip(self.wide, mapped_by_each(x, s, [*self.wide.values()])):
                 tensors[slot] = mapped
         out = applied(_Run, self, *[tensors[slot] for slot in self.learnt])
-        if s is not None and s.padding_rows is not None:
-            out = out * s.copies[:, None]  # no statistic holds the padding in range
         return out if self.afterwards is None else self.afterwards(out)
 
 

@@ -37,12 +37,12 @@ class Batch(NamedTuple):
     counts: Tensor | None = None  # True on the targets that count, when not all do
 
 
-class Batches:
+class _Batches:
     def __init__(self, loader: Loader) -> None:
-        self.loader = loader
+        self._loader = loader
 
     def __iter__(self) -> Iterator[Batch]:
-        return (Batch(s, s.y, getattr(s, COUNTS, None)) for s in self.loader)
+        return (Batch(s, s.y, getattr(s, COUNTS, None)) for s in self._loader)
 
 
 def _check_finite(name: str, values: Tensor | None) -> None:
@@ -130,7 +130,7 @@ class Task:
             table[COUNTS] = (known & (rows[:, None] if known.ndim > 1 else rows)).to(s.device)
         if len(s) == 1:  # as it is, with all that it has cached
             return [Batch(self.structure, s.y, table.get(COUNTS))]
-        return Batches(Loader(s, self._batch_size, shuffle, indices=self.split.graphs(examples)))
+        return _Batches(Loader(s, self._batch_size, shuffle, indices=self.split.graphs(examples)))
 
     def loss(self, out: Tensor, batch: Batch) -> Tensor:
         """The mean over the targets that count. It never waits for a device."""

@@ -10,12 +10,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relcore.capturing import CapturedSteps, can_capture
 from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import build_model
 from relcore.experiments.schedules import Progress, goes_on, rate_of
-from relcore.experiments.task import COUNTS, Batch, Batches, Task
+from relcore.experiments.task import Batch, Task
 from relcore.nn import Model
 from relcore.settings import Settings
 
@@ -34,25 +33,6 @@ class Trial:
     cpu_seconds: float = 0.0
     validation_by_epoch: list[float] = field(default_factory=list)
     has_diverged: bool = False  # training stopped there, after the epoch that is scored
-
-
-def _epoch(
-    model: nn.Module, task: Task, optimizer: torch.optim.Optimizer, batches: Iterable[Batch]
-) -> Callable[[], object]:
-    def plain() -> None:
-        for batch in batches:
-            optimizer.zero_grad()
-            task.loss(model(batch.structure), batch).backward()
-            optimizer.step()
-
-    def loss(out: Tensor, *targets: Tensor) -> Tensor:
-        return task.loss(out, Batch(task.structure, *targets))
-
-    if not can_capture(task.structure.device) or not isinstance(batches, Batches):
-        return plain
-    loader = batches.loader
-    targets = [name for name in ("y", COUNTS) if hasattr(loader.structure, name)]
-    return CapturedSteps(model, loss, optimizer, loader, targets=targets, warn=False).run
 
 
 def train(
@@ -87,16 +67,9 @@ class _Training:
             model.encoder.ignores_edges = not settings.edge_features
             model.outputs = task.outputs
             model.source = {"smiles": settings.smiles} if settings.smiles else {}
-        parameters = list(model.parameters())
         self._optimizer = OPTIMIZERS[settings.optimizer](
-            parameters, settings.lr, weight_decay=settings.weight_decay, fused=True
+            model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
         )
-        if (most := settings.clip) is not None:
-
-            def clip(*_: Any) -> None:
-                nn.utils.clip_grad_norm_(parameters, most, foreach=True)
-
-            self._optimizer.register_step_pre_hook(clip)
         self._trial, self._progress = Trial(seed), Progress(settings.lr)
         self._best_rank = -math.inf, -math.inf
         self._best_weights: dict[str, Tensor] | None = None
@@ -105,15 +78,13 @@ class _Training:
     def run(self, on_epoch: Callable[[int, float], object] | None, checkpoint: Checkpoint) -> None:
         task, settings, trial = self._task, self._settings, self._trial
         batches = task.batches(self._parts[0], shuffle=True)
-        run_epoch = _epoch(self.model, task, self._optimizer, batches)
         held_out = list(task.batches(self._parts[1]))
         if (state := checkpoint.resume()) is not None:
             self._restore(state)
         while not self._is_over:
             epoch = len(trial.validation_by_epoch) + 1
             self._optimizer.param_groups[0]["lr"] = rate_of(epoch, self._progress, settings)
-            self.model.train()
-            run_epoch()
+            self._train_on(batches)
             score, loss = task.evaluate(self.model, held_out)
             trial.has_diverged = not math.isfinite(loss)
             self._is_over = trial.has_diverged or not self._note(epoch, score, loss)
@@ -121,6 +92,16 @@ class _Training:
                 checkpoint.write(self._state())
             if on_epoch is not None and not trial.has_diverged:
                 on_epoch(epoch, score)
+
+    def _train_on(self, batches: Iterable[Batch]) -> None:
+        optimizer, most = self._optimizer, self._settings.clip
+        self.model.train()
+        for batch in batches:
+            optimizer.zero_grad()
+            self._task.loss(self.model(batch.structure), batch).backward()
+            if most is not None:
+                nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], most, foreach=True)
+            optimizer.step()
 
     def _note(self, epoch: int, score: float, loss: float) -> bool:
         """Whether to go on."""

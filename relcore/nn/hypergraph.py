@@ -127,9 +127,9 @@ class EDHNNConv(Layer):
 
     def forward(self, x: Tensor, s: Structure, initial: Tensor | None = None) -> Tensor:
         vertices, cells = s.relation("vertices"), s.relation("cells")
-        edges = aggregate(vertices, self.f(x, s))
+        edges = aggregate(vertices, self.f(x))
         inner = aggregate(cells, (self.own(x), self.edge(edges)), activation="relu")
         messages = self.g(inner, bias_over=cells) + edges
         return self.h(
-            messages * (1 - self.alpha) + (x if initial is None else initial) * self.alpha, s
+            messages * (1 - self.alpha) + (x if initial is None else initial) * self.alpha
         )

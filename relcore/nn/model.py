@@ -274,7 +274,6 @@ class Model(nn.Module):
             width = program.width
         # No entities are alike where each has a gradient of its own, or a hook may change them.
         is_apart = any(t is not None and t.requires_grad for t in (s.x, s.edge_attr))
-        is_apart |= s.padding_rows is not None  # which must not merge with real ones
         is_known = (
             type(self.encoder) is Encoder and self.encoder.is_local and not is_watched(self.encoder)
         )

@@ -38,13 +38,10 @@ def normalised(norm: Any, z: Any, s: Any) -> Any:
     norms = [*norm._modules.values()] if isinstance(norm, nn.ModuleList) else [norm]
     if type(z) is Pending:
         return z.normalised(norms)
-    copies = None if s is None or z.shape[0] != s.num_entities else s.copies
-    if copies is not None and s.padding_rows is not None:
-        z = z.masked_fill(s.padding_rows, 0)  # no statistic holds these rows in range
-    if (len(norms) > 1 or copies is not None) and all(map(_is_plain, norms)):
-        return _batch_norms(norms, z, s.dim.clamp(max=len(norms) - 1), copies)
     if len(norms) == 1:
         return _of_all(norms[0], z)
+    if all(map(_is_plain, norms)):
+        return _batch_norms(norms, z, s.dim.clamp(max=len(norms) - 1))
     offsets, order = s.dimension_groups(len(norms))
     parts = z.index_select(0, order).split(offsets.diff().tolist())
     joined = torch.cat([_of_all(each, part) for each, part in zip(norms, parts)])
@@ -71,13 +68,8 @@ def _of_all(norm: Any, z: Tensor) -> Tensor:
     return norm(z)
 
 
-def _batch_norms(
-    norms: list[Any], z: Tensor, group: Tensor, copies: Tensor | None = None
-) -> Tensor:
-    """All at once, so that no size depends on the data and a GPU never waits.
-
-    The statistics count each row `copies` times.
-    """
+def _batch_norms(norms: list[Any], z: Tensor, group: Tensor) -> Tensor:
+    """All at once, so that no size depends on the data and a GPU never waits."""
     dtype = torch.promote_types(z.dtype, norms[0].weight.dtype)
     mean, variance, gamma, beta = (
         torch.stack([getattr(norm, name) for norm in norms]).to(dtype)
@@ -87,13 +79,12 @@ def _batch_norms(
     with torch.autocast(z.device.type, enabled=False):
         member = (group[:, None] == torch.arange(len(norms), device=z.device)).to(dtype)
         if any(norm.training for norm in norms):
-            counted = member if copies is None else member * copies[:, None].to(dtype)
-            count = counted.sum(0)[:, None]
+            count = member.sum(0)[:, None]
             measures = torch.stack(
                 [own > 1 if norm.training else own < 0 for norm, own in zip(norms, count)]
             )
-            batch_mean = counted.T @ wide / count.clamp(min=1)
-            squares = counted.T @ (wide - member @ batch_mean).square()
+            batch_mean = member.T @ wide / count.clamp(min=1)
+            squares = member.T @ (wide - member @ batch_mean).square()
             mean = torch.where(measures, batch_mean, mean)
             variance = torch.where(measures, squares / count.clamp(min=1), variance)
             _track(norms, measures, mean, variance * torch.where(measures, count / (count - 1), 1))

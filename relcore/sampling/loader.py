@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from relcore.errors import check_integer, check_range
 from relcore.structure import Structure
@@ -38,8 +37,8 @@ class Loader:
             )
         self.structure, self.shuffle, self.drop_last = s, shuffle, drop_last
         self.batch_size = check_integer("batch_size", batch_size, 1)
-        self.indices = torch.arange(len(s)) if indices is None else selection_of(indices, len(s))
-        check_range("indices", self.indices, len(s))
+        self._indices = torch.arange(len(s)) if indices is None else selection_of(indices, len(s))
+        check_range("indices", self._indices, len(s))
         self._rank, self._processes = 0, 1
         if shard:
             if not torch.distributed.is_initialized():
@@ -54,20 +53,15 @@ class Loader:
         )
 
     def __len__(self) -> int:
-        share = -(-len(self.indices) // self._processes)
+        share = -(-len(self._indices) // self._processes)
         return share // self.batch_size if self.drop_last else -(-share // self.batch_size)
 
     def __iter__(self) -> Iterator[Structure]:
-        for selection in self.selections():
-            yield take_graphs(self.structure, selection)
-
-    def selections(self) -> Iterator[Tensor]:
-        """The numbers of each batch's graphs, for one epoch."""
-        order = self.indices
+        order = self._indices
         if self.shuffle:
             order = order[torch.randperm(len(order), generator=self._generator)]
         if self._processes > 1 and len(order):
             padded = -(-len(order) // self._processes) * self._processes
             order = order[torch.arange(self._rank, padded, self._processes) % len(order)]
         for start in range(0, len(self) * self.batch_size, self.batch_size):
-            yield order[start : start + self.batch_size]
+            yield take_graphs(self.structure, order[start : start + self.batch_size])

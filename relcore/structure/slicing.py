@@ -12,7 +12,7 @@ from relcore.errors import as_indices, as_tensor
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
 from relcore.structure.table import CELL, FIELDS, Table
 
-DATA = -1  # the target of an array whose values number nothing
+_DATA = -1  # the target of an array whose values number nothing
 
 
 def selection_of(which: Any, count: int) -> Tensor:
@@ -31,20 +31,20 @@ def selection_of(which: Any, count: int) -> Tensor:
     return torch.where((chosen < 0) & (chosen >= -count), chosen + count, chosen)
 
 
-def contents_of(s: Table) -> list[Any]:
+def _contents(s: Table) -> list[Any]:
     found = [*map(s.__dict__.get, FIELDS), *s.relations.values()]
     for table in s.data_tables.values():
         found += [*table.values(), table]
     return found
 
 
-class Plan:
+class _Plan:
     """The arguments of slice_graphs, noted in one visit. An array met twice is cut once."""
 
     keeps_graphs = False
 
     def __init__(self, s: Table) -> None:
-        self.contents = contents_of(s)
+        self.contents = _contents(s)
         self.arrays: list[Tensor] = []
         self.spans: list[int] = []
         self.targets: list[int] = []
@@ -77,7 +77,7 @@ class Plan:
         if self.visits[-1] == len(self.arrays):
             self.arrays.append(array)
             self.spans.append(span)
-            self.targets.append(DATA if values is None else self._space(values))
+            self.targets.append(_DATA if values is None else self._space(values))
         return array
 
     def rows(self, rows: Rows, values: str | None = CELL) -> Rows:
@@ -100,7 +100,7 @@ class Plan:
         return self._add(value, rows, values) if isinstance(value, Tensor) else value
 
 
-class Cut:
+class _Cut:
     """Hands out the cut arrays, in the order in which the plan met them."""
 
     keeps_graphs = False
@@ -123,10 +123,10 @@ class Cut:
 
 
 def take_graphs[T: Table](s: T, selection: Tensor) -> T:
-    plan, contents = s.cached("slicing", lambda: Plan(s)), contents_of(s)
+    plan, contents = s.cached("slicing", lambda: _Plan(s)), _contents(s)
     if len(contents) != len(plan.contents) or not all(map(is_, contents, plan.contents)):
         del s._cache["slicing"]
-        plan = s.cached("slicing", lambda: Plan(s))
+        plan = s.cached("slicing", lambda: _Plan(s))
     arrays, tracked = plan.arrays, []
     if torch.is_grad_enabled() and (
         tracked := [i for i, a in enumerate(arrays) if a.requires_grad]
@@ -137,7 +137,7 @@ def take_graphs[T: Table](s: T, selection: Tensor) -> T:
         cut[i] = plan.arrays[i][cut[i]]
     totals = cut[-1].select(1, -1).tolist()
     return s.mapped(
-        Cut(map(cut.__getitem__, plan.visits), selection),
+        _Cut(map(cut.__getitem__, plan.visits), selection),
         num_entities=totals[0],
         num_vertices=totals[1],
         space_bounds={space: cut[-1].select(0, row) for space, row in plan.kept.items()},

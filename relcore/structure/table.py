@@ -75,10 +75,7 @@ class Table(Caching):
     recipe: tuple[dict[str, Any], ...] = ()  # the steps that made it, with their arguments
     flows: tuple[str, ...] = ()  # the cell data that changes sign with direction
     is_regrouped = False  # whether the input's edges had to be put in order of their graphs
-    copies: Tensor | None = (
-        None  # how many entities each stands for: more in a quotient, 0 if padding
-    )
-    padding_rows: Tensor | None = None  # in a padded batch, a column that is True on the padding
+    copies: Tensor | None = None  # in a quotient, how many entities each one stands for
 
     num_entities: int
     num_vertices: int
@@ -216,8 +213,7 @@ class Table(Caching):
 
     def first_vertices(self, space: str) -> Tensor:
         """For each row of the space, the number of its graph's first vertex."""
-        firsts = self.vertex_ptr[:-1]
-        return firsts.repeat_interleave(self.sizes(space), output_size=self.count(space))
+        return self.vertex_ptr[:-1].repeat_interleave(self.sizes(space))
 
     def check_rows(self, name: str, value: Any, space: str) -> None:
         shape = value.shape if isinstance(value, Tensor) else (len(value),)

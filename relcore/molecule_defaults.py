@@ -5,11 +5,18 @@ from typing import Any
 DEFAULTS: dict[str, Any] = {
     "lift": "ring",
     "max_size": 6,
-    "model": "cin",
-    "norm": "layer",
-    "residual": True,
+    # R-GCN takes means. A cage's cells have several times the usual number of neighbours, and a
+    # layer that sums over them multiplies their states by as much, again in every layer.
+    "model": "rgcn",
+    "layers": 3,
+    "feed_forward": True,  # with `residual` too, lone atoms and ions land further out of range
     "dropout": 0.0,
     "edge_features": True,
     "scale_targets": True,
-    "epochs": 100,
+    "epochs": 60,
+    "batch_size": 32,
+    "lr": 2e-3,
+    "optimizer": "adamw",
+    "clip": 1.0,
+    "schedule": "cosine",
 }

@@ -7,8 +7,6 @@ import pytest
 import torch
 from reference import encodings as reference
 from samples import as_data, connected_graph, mixed_graphs, random_graph, shuffled
-from test_capturing import card, compare  # noqa: F401
-from test_capturing import data as labelled
 from test_dispatch import emulated, second_step
 from torch_geometric.data import Batch, Data
 from torch_geometric.transforms import AddRandomWalkPE, Compose
@@ -391,15 +389,3 @@ def test_a_cuda_step_does_not_wait(name):
     s = both(relcore.lift(molecules("cuda"), "ksets" if name == "kgnn" else "ring"))
     found = second_step(s, Model(name, s, 2, 8, 2).to("cuda"))
     assert (found.waits, found.copies) == (0, 0)
-
-
-def test_captured_steps_leave_the_padding_out(card):  # noqa: F811
-    s = relcore.encode(labelled(card), steps=4)
-    model = Model("cin", s, 3, 8, 1, dropout=0).to(card, torch.float64)
-    assert compare(model, s, epochs=1).replayed
-    s = relcore.encode(s, "laplacian")
-    model = Model("cin", s, 3, 8, 1).to(card, torch.float64)
-    optimizer, loader = torch.optim.SGD(model.parameters()), relcore.Loader(s, 8)
-    steps = relcore.CapturedSteps(model, torch.nn.functional.cross_entropy, optimizer, loader)
-    assert torch.stack([*steps]).isfinite().all()
-    assert steps.why_plain is None

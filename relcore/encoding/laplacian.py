@@ -61,9 +61,14 @@ def _eigenpairs(adjacency: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
     from scipy.linalg import eigh
 
     n, root = adjacency.shape[0], np.sqrt(adjacency.sum(axis=1))
-    admit(80.0 * n * (k + 8), f"{k} eigenvectors on {n} vertices", "Lower k")
+    is_dense = 8 * k > n
+    admit(
+        24.0 * n * n if is_dense else 80.0 * n * (k + 8),
+        f"{k} eigenvectors on {n} vertices",
+        "Lower k",
+    )
     normalised = (adjacency / root[:, None] / root).tocsr()
-    if 8 * k > n:
+    if is_dense:
         return eigh(np.eye(n) - normalised.toarray(), subset_by_index=(1, k))
     operator = _inverse(adjacency, root) if _is_thin(adjacency) else _shifted(normalised)
     vectors = _top_vectors(operator, root / np.linalg.norm(root), k)

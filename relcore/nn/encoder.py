@@ -123,7 +123,7 @@ class Positions(nn.Module):
             if kind == "rwse":
                 values = normalised(self.norm, values, None)
             elif self.training:
-                # Drawn as dropout, which a captured step's check knows how to switch off.
+                # Dropout leaves 0 or 2. Where a tool switches it off, all signs are positive.
                 kept = nn.functional.dropout(values.new_ones(len(s), values.shape[1]))
                 values = values * (kept - 0.5).sign().index_select(0, _graph_of_vertices(s))
             out = linear(values) if out is None else out + linear(values)

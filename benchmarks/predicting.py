@@ -5,6 +5,7 @@ model. Its cache is off. The tables are `molecules/NAME.csv.gz` under RELCORE_DA
 """
 
 import contextlib
+import copy
 import csv
 import gzip
 import io
@@ -35,6 +36,7 @@ from relcore.data.named import data_root
 
 TABLES = ["tox21", "peptides-func"]
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "default": ("rgcn", "ring", {"layers": 3, "feed_forward": True}),
     "gin": ("gin", "none", {}),
     "cin++": ("cin++", "ring", {}),
     "cin-layer-norm": ("cin", "ring", {"norm": "layer", "residual": True}),
@@ -42,23 +44,38 @@ MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
 TARGETS, WIDTH = 12, 64
 
 
+def _fed_forward(block: Any, _conv: Any, _inputs: Any, h: Tensor) -> Tensor:
+    wide = nn.functional.linear(h, block.widen.weight, block.widen.bias).relu()
+    return block.last_norm(h + nn.functional.linear(wide, block.narrow.weight, block.narrow.bias))
+
+
 class PygPredictor(nn.Module):
     """Embeddings of atoms and bonds, as in OGB's encoders, before the plain PyG layers."""
 
     def __init__(
-        self, model: relcore.nn.Model, norm: str = "batch", residual: bool = False
+        self,
+        model: relcore.nn.Model,
+        norm: str = "batch",
+        residual: bool = False,
+        layers: int = 4,
+        feed_forward: bool = False,
     ) -> None:
         super().__init__()
-        self.relations, self.encoder = OWN.get(model.name, ["upper"]), model.encoder
+        self.relations = OWN.get(model.name) or model.relations or ["upper"]
+        self.encoder = model.encoder
         indices = {f"{name}_index": torch.zeros(2, 0) for name in self.relations}
-        self.body = PygModel(model.name, Data(x=torch.zeros(1, WIDTH), **indices), TARGETS)
-        layers = [getattr(conv, "layer", conv) for conv in model.convs]
-        self.body.copy_weights(SimpleNamespace(convs=layers, head=model.head))
+        self.body = PygModel(
+            model.name, Data(x=torch.zeros(1, WIDTH), **indices), TARGETS, WIDTH, layers
+        )
+        inner = [getattr(conv, "layer", conv) for conv in model.convs]
+        self.body.copy_weights(SimpleNamespace(convs=inner, head=model.head))
         for name, part in [*self.body.named_modules()]:
             if norm == "layer" and isinstance(part, nn.BatchNorm1d):
                 self.body.set_submodule(name, nn.LayerNorm(WIDTH))
         for conv in self.body.convs if residual else ():
             conv.register_forward_hook(lambda _, inputs, out: inputs[0] + out)
+        for conv, block in zip(self.body.convs, model.convs) if feed_forward else ():
+            conv.register_forward_hook(partial(_fed_forward, copy.deepcopy(block).eval()))
 
     def prepared(self, graph: Data) -> Data:
         if self.relations == ["upper"]:

@@ -20,7 +20,8 @@ STRANGERS = {
 }
 
 
-def test_cages_salts_and_strange_atoms_stay_in_range():
+@pytest.mark.parametrize("options", [{}, {"model": "rgin"}])
+def test_cages_salts_and_strange_atoms_stay_in_range(options):
     from rdkit.Chem.Crippen import MolLogP
 
     cores = ["C", "CCCC", "C(Cl)(Cl)", "c1ccc(cc1)", "C1CCC(CC1)", "C1CC(CO1)", "c1ccc2cc(ccc2c1)"]
@@ -28,7 +29,7 @@ def test_cages_salts_and_strange_atoms_stay_in_range():
     texts = list(map("".join, product(ends, cores, ends)))
     molecules = relcore.from_smiles(texts)
     molecules.y = y = torch.tensor([MolLogP(Chem.MolFromSmiles(text)) for text in texts])
-    result = relcore.experiments.run(molecules, trials=1, epochs=12)
+    result = relcore.experiments.run(molecules, trials=1, epochs=12, **options)
     assert result.validation.mean < y.std() / 2
     predicted = result.models[0].predict(relcore.from_smiles(list(STRANGERS.values())))
     margin = (y.max() - y.min()) / 2

@@ -20,3 +20,10 @@ DEFAULTS: dict[str, Any] = {
     "clip": 1.0,
     "schedule": "cosine",
 }
+# A layer that sums is held in range by a norm of each cell, which batch norm in evaluation is not.
+_SUMMING = ("gin", "rgin", "sin", "cin", "cin++", "published-cin", "published-cin++")
+_FOR_SUMS = {"norm": "layer", "residual": True, "feed_forward": False}
+
+
+def defaults_for(model: Any) -> dict[str, Any]:
+    return DEFAULTS | (_FOR_SUMS if model in _SUMMING else {})

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from relcore.molecule_defaults import DEFAULTS
+from relcore.molecule_defaults import defaults_for
 
 # The stages of a run. Runs that agree up to a stage share its result.
 DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
@@ -185,7 +185,7 @@ class Settings:
         """Molecules have defaults of their own."""
         check_keys(values, [each.name for each in fields(Settings)])
         if are_molecules or values.get("smiles") is not None:
-            values = DEFAULTS | dict(values)
+            values = defaults_for(values.get("model")) | dict(values)
         return Settings(**values)
 
     def up_to(self, stage: str) -> dict[str, Any]:

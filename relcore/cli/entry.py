@@ -62,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         TypeError,
         IndexError,
         OSError,
+        ImportError,
         MemoryError,
         ArithmeticError,
         RuntimeError,

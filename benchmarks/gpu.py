@@ -11,7 +11,7 @@ from benchmarks.harness import Table, best_time, duration, ratio
 from benchmarks.inputs import generated
 
 
-def run(device: str, edges: int, graphs: int) -> None:
+def run(device: str, edges: int, graphs: int, sparse_device: str) -> None:
     table = Table(
         "Aggregation, forward and backward",
         "graph",
@@ -22,7 +22,7 @@ def run(device: str, edges: int, graphs: int) -> None:
         "ratio",
     )
     for family in ("near-cliques", "heavy tail"):
-        s = relcore.lift(generated(family, edges // 20).to(device), "clique", features=None)
+        s = relcore.lift(generated(family, edges // 20).to(sparse_device), "clique", features=None)
         for name, target in (("boundary", 1), ("lower", 2), ("upper", 2)):
             ours, theirs = map(best_time, aggregation.sides(s.relations[name], s.num_entities))
             table.row(
@@ -64,5 +64,7 @@ def run(device: str, edges: int, graphs: int) -> None:
 
 def main(options: Namespace) -> None:
     print(torch.cuda.get_device_name())
-    is_rehearsal = "RELCORE_EMULATOR" in os.environ
-    run("cuda", *((2_000, 2) if is_rehearsal else (10_000_000, 512)))
+    if "RELCORE_EMULATOR" in os.environ:  # a rehearsal, without torch's sparse CUDA tensors
+        run("cuda", 2_000, 2, "cpu")
+    else:
+        run("cuda", 10_000_000, 512, "cuda")

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import sys
+import traceback
 import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -39,6 +40,17 @@ def _one_line(error: BaseException) -> str:
     return " ".join(str(error).split()) or type(error).__name__
 
 
+def _place_in_own_code(error: BaseException) -> str:
+    """Where a user's model file went wrong."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [
+        (f, line)
+        for f, line in frames
+        if f.f_globals.get("__name__", "").startswith("relcore_own_")
+    ]
+    return f" ({own[-1][0].f_code.co_filename}, line {own[-1][1]})" if own else ""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
     # What the libraries say to each other is not the user's business.
@@ -69,5 +81,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     ) as error:
         if os.environ.get("RELCORE_DEBUG"):
             raise
-        print(f"relcore: error: {printable(_one_line(error))}", file=sys.stderr)
+        print(
+            f"relcore: error: {printable(_one_line(error) + _place_in_own_code(error))}",
+            file=sys.stderr,
+        )
         return 1

@@ -21,6 +21,7 @@ from relcore.data.text import open_file, suffix_of
 from relcore.experiments.preparation import usable_device
 from relcore.graphs import read_edge_lists
 from relcore.graphs.edge_lists import EDGE, VERTEX
+from relcore.graphs.molecules import are_read
 from relcore.nn import Model, Outputs, load
 from relcore.settings import Settings
 from relcore.spreadsheet import csv_text
@@ -110,7 +111,7 @@ def main(arguments: Namespace) -> Outcome:
     answers, columns = _answers(model.outputs, values)
     unreadable, gaps = graphs.unreadable if smiles else {}, answers[0][1].count(None)
     has_own_rows = model.readout not in ("node", "edge")
-    is_read = graphs.graph_data.get("is_read") if has_own_rows else None
+    is_read = are_read(graphs) if has_own_rows else None
     notes = _notes(unreadable, gaps - (0 if is_read is None else int((~is_read).sum())))
     report = {
         "predictions": [

@@ -148,8 +148,10 @@ class LocalCores:
         return ticket, error or future.result()
 
     def close(self) -> None:
-        for pool in [*self._idle, *(pool for _, pool in self._busy.values())]:
+        for _, pool in self._busy.values():
             pool.shutdown(kill_workers=True)
+        for pool in self._idle:
+            pool.shutdown()
 
 
 class RayCluster:

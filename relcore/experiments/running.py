@@ -8,7 +8,6 @@ from typing import Any
 
 from torch import nn
 
-from relcore.data import Molecules
 from relcore.data.description import describe
 from relcore.errors import check_integer
 from relcore.experiments import preparation, usage
@@ -20,6 +19,8 @@ from relcore.experiments.statistics import Estimate
 from relcore.experiments.task import Task
 from relcore.experiments.training import Trial
 from relcore.experiments.trials import count_workers, run_trials
+from relcore.graphs import read_edge_lists
+from relcore.graphs.molecules import are_molecules
 from relcore.settings import Settings
 from relcore.structure import Structure
 
@@ -101,12 +102,15 @@ def run(
     """
     parts = options["split"] if isinstance(options.get("split"), Mapping) else None
     options |= {} if parts is None else {"split": "given"}
-    settings = Settings.of(options, are_molecules=isinstance(data, Molecules))
+    settings = Settings.of(options)
     trials = check_integer("trials", (settings.folds or 10) if trials is None else trials, 1)
     preparation.check_names(settings)
     preparation.usable_device(settings.device)
     marks = [time.perf_counter()]
     dataset = preparation.load(data, settings, data_dir, progress)
+    if not isinstance(dataset.graphs, Structure):
+        dataset = dataset._replace(graphs=read_edge_lists(dataset.graphs))
+    settings = Settings.of(options, are_molecules(dataset.graphs))
     marks.append(time.perf_counter())
     s = preparation.lifted(dataset.graphs, settings, progress)
     s = s if parts is None else with_given_split(s, parts)

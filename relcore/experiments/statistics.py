@@ -41,5 +41,6 @@ def paired_difference(
 
 
 def format_score(estimate: Estimate, metric: str, trials: int) -> str:
-    digits = METRICS[metric].digits
-    return f"{estimate.mean:.{digits}f}" + (f" ± {estimate.sem:.{digits}f}" if trials > 1 else "")
+    is_tiny = METRICS[metric].is_error and 0 < estimate.mean < 0.01  # as in molar units
+    form = ".2e" if is_tiny else f".{METRICS[metric].digits}f"
+    return f"{estimate.mean:{form}}" + (f" ± {estimate.sem:{form}}" if trials > 1 else "")

@@ -1,5 +1,6 @@
 """What is to be learnt: the one place that decides a target's kind and whether it is labelled."""
 
+import re
 import shlex
 from typing import NamedTuple
 
@@ -8,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from relcore.data.values import DOUBTFUL_GAPS, as_numbers, is_number
-from relcore.errors import as_tensor, check_choice
+from relcore.errors import check_choice
 from relcore.experiments.metrics import METRICS
 from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX
+from relcore.graphs.molecules import are_read
 from relcore.settings import Settings
 from relcore.structure import Structure
 
@@ -18,6 +20,7 @@ CLASSES, LABELS, NUMBERS = "classes", "labels", "numbers"  # the kinds of `Outpu
 TASKS = {"classification": CLASSES, "multilabel": LABELS, "regression": NUMBERS}
 PLURALS = {GRAPH: "graphs", VERTEX: "vertices", EDGE: "edges"}
 _USUAL_METRICS = {CLASSES: "accuracy", LABELS: "auc", NUMBERS: "mae"}
+_MEASURED = re.compile(r"[<>≤≥~].*\d.*|.*\d ?%")  # as in >100 and 12%
 _IGNORE_INDEX = -100  # cross_entropy's
 
 
@@ -202,28 +205,34 @@ def _from_numbers(
     return Targets(NUMBERS, y.where(known, 0), known)
 
 
-def _from_names(y: Tensor, all_names: tuple[str, ...], settings: Settings) -> Targets:
-    """`y` holds positions among the names, and -1 for gaps."""
+def _from_names(
+    y: Tensor, all_names: tuple[str, ...], settings: Settings, column: tuple[str, ...] | None
+) -> Targets:
+    """`y` holds positions among the names, and -1 for gaps. Only a table's has a `column`."""
     if int(y.max()) >= len(all_names):
         raise ValueError(f"y holds {int(y.max())}, and there are {len(all_names)} class names")
-    codes = [c for c in y.unique().tolist() if c >= 0 and all_names[c] != settings.unlabelled]
+    mark = settings.unlabelled
+    gaps = [mark] if mark is None or mark in all_names else [*map(str.strip, mark.split(","))]
+    codes = [c for c in y.unique().tolist() if c >= 0 and all_names[c] not in gaps]
     names, known = [all_names[code] for code in codes], torch.isin(y, torch.tensor(codes).long())
     if not names:
         raise ValueError("no target is labelled")
     values = torch.searchsorted(torch.tensor(codes), y).where(known, 0)
     if numbers := as_numbers(names):
-        are_whole = all(map(float.is_integer, numbers))
+        are_whole = column is None and all(map(float.is_integer, numbers))
         y = torch.tensor(numbers, dtype=torch.float64)[values].where(known, torch.nan)
-        return _from_numbers(y[:, None], are_whole, settings)
+        return _from_numbers(y[:, None], are_whole, settings, column)
     words = [name for name in names if not is_number(name)]
     has_fractions = any(is_number(name) and not name.lstrip("+-").isdigit() for name in names)
     is_stray = has_fractions or (len(words) == 1 and len(names) > 2 and not settings.unlabelled)
+    if column is not None:  # assays hold numbers, among which no word is a class
+        is_stray = len(words) < len(names) or any(map(_MEASURED.fullmatch, words))
     if settings.unlabelled is None and (doubtful := sorted(DOUBTFUL_GAPS.intersection(names))):
         raise _class_or_gap(doubtful[0])
     if _asked_kind(settings) in (NUMBERS, LABELS) or (settings.task is None and is_stray):
         raise ValueError(
-            f"the target {words[0]!r} is not a number. Correct it, or pass it to --unlabelled if "
-            "it marks a missing one; classes of any kind need --task classification"
+            f"the target {words[0]!r} is not a number. Correct it, or pass --unlabelled A,B with "
+            "the words that mark a missing one; classes of any kind need --task classification"
         )
     spellings: dict[str, str] = {}
     for name in names if settings.task is None else ():
@@ -297,15 +306,14 @@ def find_targets(s: Structure, settings: Settings) -> Targets:
     if not y.numel():
         raise ValueError("no target is labelled")
     is_read = torch.ones(len(y), dtype=torch.bool)
-    if "is_read" in s.graph_data:
-        is_read = as_tensor("is_read", s.graph_data["is_read"]).cpu().bool().view(-1)
-        is_read = is_read.repeat_interleave(s.sizes(level).cpu())
+    if (of_graphs := are_read(s)) is not None:
+        is_read = of_graphs.repeat_interleave(s.sizes(level).cpu())
     names = tuple(s.shared_data.get("target_names", ())) or None
     if names is not None and len(names) != y[0].numel():
         raise ValueError(f"target_names has {len(names)} names for {y[0].numel()} columns of y")
     is_flow = level == EDGE and name in s.flows
     if s.class_names is not None:
-        targets = _from_names(y.view(len(y)).where(is_read, -1), s.class_names, settings)
+        targets = _from_names(y.view(len(y)).where(is_read, -1), s.class_names, settings, names)
     elif settings.unlabelled not in (None, "none") and not is_number(settings.unlabelled or ""):
         raise ValueError(
             f"unlabelled must be a number for these targets, not {settings.unlabelled!r}"

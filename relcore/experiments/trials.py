@@ -1,5 +1,6 @@
 """A run's trials, one after another or side by side on the cores."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
@@ -59,7 +60,9 @@ def _with_bar(
 
 def _in_worker(s: bytes, settings: Settings, *rest: Any, **bars: Any) -> bytes:
     import cloudpickle
+    from tqdm import tqdm
 
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leak
     return cloudpickle.dumps(_with_bar(task_of(s, settings), settings, *rest, **bars))
 
 

@@ -90,6 +90,8 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.model == "sgc" or is_at_root:
         unused["dropout"] = "the head is one linear map"
     unused |= dict.fromkeys(settings_not_taken(settings.model), "your model has no such parameter")
+    if settings.split not in (None, "given"):
+        unused["split_column"] = f"the split is {settings.split}"
     if settings.schedule != "plateau":
         of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
         unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")

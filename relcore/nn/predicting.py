@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from relcore.graphs import EdgeLists, read_edge_lists
+from relcore.graphs.molecules import are_read
 from relcore.lifting import find_structure
 from relcore.nn.inputs import Inputs, features, is_featureless
 from relcore.nn.replaying import Functions, own_functions, replay
@@ -16,7 +17,6 @@ from relcore.structure import Structure
 
 _VERTICES_LIFTED_AT_ONCE = 1 << 18
 _ENTITIES_IN_A_BATCH = 1 << 15
-IS_READ = "is_read"  # false on the graphs that stand for unreadable rows
 
 
 def _runs(ptr: Tensor, size: int) -> list[Tensor]:
@@ -65,9 +65,10 @@ def _check_features(model: Any, s: Structure, has_no_x: bool) -> None:
                 raise ValueError(f"{name} holds NaN or infinity; fill those entries in")
 
 
-def _outputs(model: Any, s: Structure, run: Tensor, device: torch.device) -> Tensor:
-    is_read = s.graph_data.get(IS_READ)
-    usable = run if is_read is None else run[torch.as_tensor(is_read).cpu().bool()[run]]
+def _outputs(
+    model: Any, s: Structure, run: Tensor, is_read: Tensor | None, device: torch.device
+) -> Tensor:
+    usable = run if is_read is None else run[is_read[run]]
     batch = s if len(usable) == len(s) else s[usable]
     out: Tensor = model(batch if batch.device == device else batch.to(device))
     if len(usable) == len(run) or model.readout in ("node", "edge"):
@@ -110,7 +111,8 @@ def predict(
         for part in _parts(given):
             s = replay(model.blueprint.inputs.recipe, part, functions)
             _check_features(model, s, found is None and "x" not in part.vertex_data)
+            is_read = are_read(s)
             for run in _runs(s.ptr, _ENTITIES_IN_A_BATCH):
-                outputs.append(_outputs(model, s, run, weight.device))
+                outputs.append(_outputs(model, s, run, is_read, weight.device))
                 bar.update(len(run))
         return model.outputs.meaning(torch.cat(outputs))

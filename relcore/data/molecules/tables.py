@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from relcore.data.tables.table import Table
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_MOST_PARTS = 10  # a column with more words holds names, not a split
 
 
 def _has_header(table: "Table", column: str | None, form: TextFormat) -> bool:
@@ -147,10 +148,18 @@ def _split(table: "Table", column: str | None, taken: list[int]) -> dict[str, Te
         if i not in taken
         and (
             mask_name(table.name_of(i).lower())
-            or any(cell.lower() in PARTS for cell in cells.unique()[:10].to_pylist())
+            or any(cell.lower() in PARTS for cell in cells.unique()[:_MOST_PARTS].to_pylist())
         )
     }
-    return masks_in(likely)
+    masks = masks_in(likely)
+    for name, cells in () if masks else likely.items():
+        words = {cell.lower() for cell in cells if not is_missing(cell)}
+        if 1 < len(words) <= _MOST_PARTS and (others := sorted(words - PARTS.keys())):
+            raise table.error(
+                f"{name!r} looks like a split, but {others[0]!r} is not train, valid or test; "
+                "spell it so, or remove the column"
+            )
+    return masks
 
 
 def read_table_of_molecules(

@@ -4,13 +4,18 @@ import itertools
 import os
 import tomllib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from relcore.data.files import is_saved_structure
 from relcore.errors import check_choice, check_integer
 from relcore.experiments.preparation import check_names
+from relcore.graphs.molecules import are_molecules
 from relcore.settings import DATA, Settings, check_keys
+from relcore.structure import load
 
 _KEYS = ["data", *(each.name for each in fields(Settings))]
 _TAKE_LISTS = ("relations", "columns", "target_columns", "encode")
@@ -104,16 +109,25 @@ def _choices(key: str, value: Any) -> list[Any]:
     return value
 
 
-def _cells(grid: dict[str, Any]) -> list[Cell]:
+def _is_saved_molecules(path: Path) -> bool:
+    """A file that cannot be opened is reported when its trials are prepared."""
+    with suppress(OSError, ValueError):
+        return path.is_file() and is_saved_structure(path) and are_molecules(load(path))
+    return False
+
+
+def _cells(grid: dict[str, Any], folder: Path) -> list[Cell]:
     check_keys(grid, _KEYS)
     if "data" not in grid:
         raise ValueError("the grid needs the key 'data'")
-    cells = []
+    cells, is_saved_molecules = [], cache(_is_saved_molecules)
     for values in itertools.product(*(_choices(key, value) for key, value in grid.items())):
         chosen = dict(zip(grid, values))
         if not isinstance(data := chosen.pop("data"), str):
             raise TypeError(f"data must be a name or a path, got {data!r}")
-        cells.append(Cell(data, Settings.of(chosen)))
+        cells.append(
+            Cell(data, Settings.of(chosen, is_saved_molecules(folder / Path(data).expanduser())))
+        )
     return cells
 
 
@@ -164,7 +178,9 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
     if any("tune" in each for each in (report, *cases)):
         raise ValueError("tune holds for the whole sweep; write it above [report] and [[cases]]")
     check_keys(report, ["columns", "x", "compare", "scatter"])
-    cells = list(dict.fromkeys(cell for case in cases for cell in _cells(table | case)))
+    cells = list(
+        dict.fromkeys(cell for case in cases for cell in _cells(table | case, path.parent))
+    )
     columns = (
         _choices("the report's columns", report["columns"])
         if report.get("columns")

@@ -188,7 +188,8 @@ def parse_table(path: Path, text: str, form: TextFormat) -> Table:
         is_odd = pc.equal(pc.bit_wise_and(pc.count_substring(lines, '"'), 1), 1)
         unclosed = first_where(pc.and_(is_odd, pc.match_substring_regex(lines, opens)))
         if unclosed is not None:
-            raise UnclearFile(path, "a quotation mark is not closed on its line", numbers[unclosed])
+            line = int(numbers[unclosed])
+            raise UnclearFile(path, "a quotation mark is not closed on its line", line)
     try:
         columns, widths = _cells(lines, delimiter, has_quotes)
     except pa.ArrowInvalid as error:

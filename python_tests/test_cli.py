@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -58,6 +59,8 @@ def test_the_main_job(call, data_root, device):
         "--device",
         device,
     ]
+    if device.type == "cuda" and "RELCORE_EMULATOR" in os.environ:  # which is slow at products
+        job += ["--layers", 1, "--hidden", 4, "--epochs", 1]
     first, again = call(*job), call(*job)
     assert first["tuples"]["rewired"] == 188 * 80
     assert 0 <= first["test_sem"] < 50

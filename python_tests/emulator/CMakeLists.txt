@@ -1,14 +1,23 @@
 # nvcc's host code is linked as it is. Its PTX becomes C, and runtime/ stands in for cudart.
 enable_language(C)
 
-target_compile_options(cuda_kernels PRIVATE --keep "--keep-dir=${CMAKE_CURRENT_BINARY_DIR}")
+# RELCORE_KEPT_KERNELS names a folder with another build's kernels.ptx and kernels.cu.o.
+set(kept "$ENV{RELCORE_KEPT_KERNELS}")
+if(kept)
+  set(host_code "${kept}/kernels.cu.o")
+  set_target_properties(cuda_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
+else()
+  set(kept "${CMAKE_CURRENT_BINARY_DIR}")
+  set(host_code $<TARGET_OBJECTS:cuda_kernels>)
+  target_compile_options(cuda_kernels PRIVATE --keep "--keep-dir=${kept}")
+endif()
 file(GLOB translator CONFIGURE_DEPENDS ptx/*.py)
 add_custom_command(
   OUTPUT kernels.c
-  COMMAND "${Python_EXECUTABLE}" -B -m emulator.ptx "${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx"
+  COMMAND "${Python_EXECUTABLE}" -B -m emulator.ptx "${kept}/kernels.ptx"
           "${CMAKE_CURRENT_BINARY_DIR}/kernels.c"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/.."
-  DEPENDS $<TARGET_OBJECTS:cuda_kernels> ${translator})
+  DEPENDS ${host_code} ${translator})
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/kernels.c" PROPERTIES
   COMPILE_OPTIONS "-w;-O1;-fno-strict-aliasing;-fwrapv;-ffp-contract=off;-mfma;-mf16c")
 
@@ -25,7 +34,7 @@ target_compile_options(emulated_card PRIVATE -O1)
 target_link_libraries(emulated_card PUBLIC torch_cpu c10)
 
 file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp)
-add_library(emulated_kernels SHARED ${runtime_sources} kernels.c $<TARGET_OBJECTS:cuda_kernels>)
+add_library(emulated_kernels SHARED ${runtime_sources} kernels.c ${host_code})
 target_include_directories(emulated_kernels SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_link_libraries(emulated_kernels PRIVATE emulated_card)
 target_link_options(emulated_kernels PRIVATE LINKER:-Bsymbolic,--no-undefined)

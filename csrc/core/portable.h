@@ -7,9 +7,14 @@
 #ifdef __CUDACC__
 #define RELCORE_HD __host__ __device__
 #define RELCORE_INLINE __host__ __device__ __forceinline__
+#elif defined(__SANITIZE_ADDRESS__)  // forced inlining multiplies the checks to compile
+#define RELCORE_HD
+#define RELCORE_INLINE inline
+#define RELCORE_FLATTEN
 #else
 #define RELCORE_HD
 #define RELCORE_INLINE [[gnu::always_inline]] inline
+#define RELCORE_FLATTEN [[gnu::flatten]]
 #endif
 
 namespace relcore {

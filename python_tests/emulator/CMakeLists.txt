@@ -5,16 +5,16 @@ enable_language(C)
 set(kept "$ENV{RELCORE_KEPT_KERNELS}")
 if(kept)
   set(host_code "${kept}/kernels.cu.o")
+  configure_file("${kept}/kernels.ptx" kernels.ptx COPYONLY)
   set_target_properties(cuda_kernels PROPERTIES EXCLUDE_FROM_ALL ON)
 else()
-  set(kept "${CMAKE_CURRENT_BINARY_DIR}")
   set(host_code $<TARGET_OBJECTS:cuda_kernels>)
-  target_compile_options(cuda_kernels PRIVATE --keep "--keep-dir=${kept}")
+  target_compile_options(cuda_kernels PRIVATE --keep "--keep-dir=${CMAKE_CURRENT_BINARY_DIR}")
 endif()
 file(GLOB translator CONFIGURE_DEPENDS ptx/*.py)
 add_custom_command(
   OUTPUT kernels.c
-  COMMAND "${Python_EXECUTABLE}" -B -m emulator.ptx "${kept}/kernels.ptx"
+  COMMAND "${Python_EXECUTABLE}" -B -m emulator.ptx "${CMAKE_CURRENT_BINARY_DIR}/kernels.ptx"
           "${CMAKE_CURRENT_BINARY_DIR}/kernels.c"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/.."
   DEPENDS ${host_code} ${translator})

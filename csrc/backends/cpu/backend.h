@@ -206,8 +206,8 @@ class Cpu {
 
   // Returns the sum of f's results, if it has any.
   template <class F>
-  [[gnu::flatten]] static uint64_t walk_segments(const Offset* bounds, int64_t segments,
-                                                 int64_t first, int64_t last, const F visit) {
+  RELCORE_FLATTEN static uint64_t walk_segments(const Offset* bounds, int64_t segments,
+                                                int64_t first, int64_t last, const F visit) {
     uint64_t sum = 0;
     const auto f = [&](int64_t segment, int64_t i) {
       if constexpr (std::is_void_v<decltype(visit(segment, i))>) {
@@ -242,8 +242,8 @@ class Cpu {
 
   // Leaves out the hubs, and says whether there are any.
   template <class L, class Kernel>
-  [[gnu::flatten, gnu::noinline]] static bool reduce_block(const Kernel& shared, int64_t first,
-                                                           int64_t last, int64_t channel) {
+  RELCORE_FLATTEN [[gnu::noinline]] static bool reduce_block(const Kernel& shared, int64_t first,
+                                                             int64_t last, int64_t channel) {
     const Kernel kernel = shared;
     bool has_hub = false;
     for (int64_t row = first; row < last; ++row) {
@@ -259,8 +259,8 @@ class Cpu {
   // The rounding error of one running sum grows with its length. So a hub's slots are taken in
   // shares, which merge pairwise.
   template <class L, class Kernel>
-  [[gnu::flatten, gnu::noinline]] static void reduce_hub(const Kernel& kernel, int64_t row,
-                                                         int64_t width) {
+  RELCORE_FLATTEN [[gnu::noinline]] static void reduce_hub(const Kernel& kernel, int64_t row,
+                                                           int64_t width) {
     const int shares = static_cast<int>(smaller(kernel.length(row) / kShareSlots, kMaxId / 2));
     decltype(kernel.template partial<L>(0, 0, 1, 0)) waiting[32];
     for (int64_t start = 0; start < width; start += L::kSize) {

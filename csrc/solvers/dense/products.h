@@ -46,8 +46,8 @@ class Prefetcher {
 
 // c(i)[:] (+)= Σ_k a(i, k) · b(k)[:] for kRows rows from `row` and kVectors vectors from `column`.
 template <int kRows, int kVectors, class A, class B, class C>
-[[gnu::flatten, gnu::noinline]] void block(int64_t row, int64_t column, int64_t depth, bool adds,
-                                           const A a, const B b, const C c) {
+RELCORE_FLATTEN [[gnu::noinline]] void block(int64_t row, int64_t column, int64_t depth, bool adds,
+                                             const A a, const B b, const C c) {
   using L = Lanes<float, kVectors * kLanes>;
   L sums[kRows];
   RELCORE_UNROLL
@@ -92,7 +92,7 @@ inline void add_outer_products(const float* const* left, const float* const* rig
 
 // f(Lanes, column) over all columns, in the widest blocks that fit.
 template <class F>
-[[gnu::flatten]] void for_columns(int64_t width, const F f) {
+RELCORE_FLATTEN void for_columns(int64_t width, const F f) {
   int64_t column = 0;
   const auto run = [&]<int N>(Lanes<float, N> lanes) {
     for (; column + N <= width; column += N) f(lanes, column);

@@ -95,7 +95,9 @@ def load(
     if isinstance(data, str | os.PathLike):
         names = ("size", "targets", "smiles", "split_column")
         options = {name: getattr(settings, name) for name in names}
-        return load_dataset(data, root, form=form, progress=progress, **options)
+        found = load_dataset(data, root, form=form, progress=progress, **options)
+        is_lifted = isinstance(found.graphs, Structure)
+        return found if is_lifted else found._replace(graphs=read_edge_lists(found.graphs))
     refuse_file_options("data that is given in Python", form, settings.targets)
     if settings.smiles is not None or settings.split_column is not None:
         raise ValueError("smiles and split_column name columns of a file; use relcore.from_smiles")

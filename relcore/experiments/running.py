@@ -19,7 +19,6 @@ from relcore.experiments.statistics import Estimate
 from relcore.experiments.task import Task
 from relcore.experiments.training import Trial
 from relcore.experiments.trials import count_workers, run_trials
-from relcore.graphs import read_edge_lists
 from relcore.graphs.molecules import are_molecules
 from relcore.settings import Settings
 from relcore.structure import Structure
@@ -108,8 +107,6 @@ def run(
     preparation.usable_device(settings.device)
     marks = [time.perf_counter()]
     dataset = preparation.load(data, settings, data_dir, progress)
-    if not isinstance(dataset.graphs, Structure):
-        dataset = dataset._replace(graphs=read_edge_lists(dataset.graphs))
     settings = Settings.of(options, are_molecules(dataset.graphs))
     marks.append(time.perf_counter())
     s = preparation.lifted(dataset.graphs, settings, progress)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from relcore.errors import as_tensor
 from relcore.graphs.edge_lists import VERTEX
 
 
@@ -15,5 +15,5 @@ def are_molecules(graphs: Any) -> bool:
 def are_read(graphs: Any) -> Tensor | None:
     """False on the graphs that stand for unreadable rows, which PyG leaves without atoms."""
     if (marks := graphs.graph_data.get("is_read")) is not None:
-        return torch.as_tensor(marks).cpu().bool().view(-1)
+        return as_tensor("is_read", marks).cpu().bool().view(-1)
     return graphs.bounds(VERTEX).cpu().diff() > 0 if are_molecules(graphs) else None

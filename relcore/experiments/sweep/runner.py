@@ -31,7 +31,6 @@ from relcore.experiments.sweep.results import Failure, SweepResult
 from relcore.experiments.sweep.tuning import keeps_tests_apart
 from relcore.experiments.targets import find_targets
 from relcore.experiments.training import Trial
-from relcore.graphs import read_edge_lists
 from relcore.graphs.edge_lists import EDGE
 from relcore.lifting import structure_of
 from relcore.settings import DATA, LIFT, REWIRE, TRAIN
@@ -110,8 +109,6 @@ class _Runner:
             )
         data, progress = self._config.path_or_name(data), not self._bar.disable
         dataset = preparation.load(data, settings, self._data_dir, progress)
-        if not isinstance(dataset.graphs, Structure):
-            dataset = dataset._replace(graphs=read_edge_lists(dataset.graphs))
         self.result.read.append(describe(dataset))
         plain = structure_of(dataset.graphs)
         for same in grouped(cells, Cell.problem):

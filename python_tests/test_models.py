@@ -188,6 +188,24 @@ def test_blocks_and_norms(name, norm):
     torch.testing.assert_close(out.double(), expected, atol=1e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["gcn", "cin++"])
+def test_layer_dropout_is_on_the_branch_and_only_in_training(name):
+    s = relcore.lift([nx.cycle_graph(6)] * 200, "ring")  # many equal cells, which must not merge
+    options = {"dropout": 0, "norm": None, "residual": True, "readout": "node"}
+    model, plain = (Model(name, s, 3, 8, 2, layer_dropout=p, **options) for p in (0.5, 0))
+    plain.load_state_dict(model.state_dict())
+    torch.testing.assert_close(model.eval()(s), plain.eval()(s))
+
+    torch.manual_seed(0)
+    out = model.train()(s)
+    torch.manual_seed(0)
+    x = model.encoder(s)
+    for block in model.convs:
+        x = x + F.dropout(block.layer(x, s), 0.5)
+    torch.testing.assert_close(out, model.head(x, s))
+    assert len(out.unique(dim=0)) > 1
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("kind", ["none", "clique"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

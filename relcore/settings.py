@@ -113,6 +113,7 @@ class Settings:
     norm: str = _later(TRAIN, "batch", "batch, layer or none")
     residual: bool = _later(TRAIN, False, "add each layer's input to its output")
     feed_forward: bool = _later(TRAIN, False, "follow each layer by a block of two linear maps")
+    layer_dropout: float = _later(TRAIN, 0.0, "on each layer's output", 0)
     edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
     task: str | None = _setting(
         TRAIN, None, "classification, multilabel or regression; by default the targets decide"
@@ -177,8 +178,8 @@ class Settings:
             raise ValueError(f"warmup must be under the {self.epochs} epochs, got {self.warmup}")
         if self.clip == 0:
             raise ValueError("clip must be positive; leave it out for no clipping")
-        if self.lr_factor > 1 or (self.dropout or 0) > 1:
-            raise ValueError("lr_factor and dropout must be at most 1")
+        if max(self.lr_factor, self.dropout or 0, self.layer_dropout) > 1:
+            raise ValueError("lr_factor, dropout and layer_dropout must be at most 1")
 
     @staticmethod
     def of(values: Mapping[str, Any], are_molecules: bool = False) -> "Settings":

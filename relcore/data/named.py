@@ -15,7 +15,8 @@ from relcore.graphs import read_edge_lists
 _TU = ["MUTAG", "ENZYMES", "PROTEINS", "NCI1", "IMDB-BINARY"]
 _PLANETOID = ["Cora", "CiteSeer", "PubMed"]
 _WEBKB = ["texas", "wisconsin", "cornell"]
-NAMES = [*_TU, "ZINC", *_PLANETOID, *_WEBKB]
+_HETEROPHILOUS = ["minesweeper", "tolokers"]
+NAMES = [*_TU, "ZINC", *_PLANETOID, *_WEBKB, *_HETEROPHILOUS]
 SPLITS = ("train", "val", "test")
 
 
@@ -39,11 +40,18 @@ def _zinc(root: Path) -> Any:
 
 def _source(name: str) -> tuple[Any, str]:
     """How to load the data set, and where its files come from."""
-    from torch_geometric.datasets import ZINC, Planetoid, TUDataset, WebKB
+    from torch_geometric.datasets import (
+        ZINC,
+        HeterophilousGraphDataset,
+        Planetoid,
+        TUDataset,
+        WebKB,
+    )
 
     if name == "ZINC":
         return _zinc, f"{ZINC.url} and {ZINC.split_url.format('{train,val,test}')}"
-    kind = Planetoid if name in _PLANETOID else WebKB if name in _WEBKB else TUDataset
+    families = {Planetoid: _PLANETOID, WebKB: _WEBKB, HeterophilousGraphDataset: _HETEROPHILOUS}
+    kind = next((kind for kind, names in families.items() if name in names), TUDataset)
     return (
         lambda root: kind(str(root), name)
     ), f"{kind.url}/{name}.zip" if kind is TUDataset else kind.url

@@ -28,6 +28,7 @@ MODEL_SETTINGS = (
     "norm",
     "residual",
     "feed_forward",
+    "layer_dropout",
 )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parameter import is_lazy
 
 from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
@@ -33,6 +34,7 @@ class Trial:
     cpu_seconds: float = 0.0
     validation_by_epoch: list[float] = field(default_factory=list)
     has_diverged: bool = False  # training stopped there, after the epoch that is scored
+    parameters: int | None = None  # None in records from before they were counted
 
 
 def train(
@@ -147,6 +149,7 @@ class _Training:
             )
         self.model.load_state_dict(self._best_weights)
         self.model.zero_grad()
+        trial.parameters = sum(p.numel() for p in self.model.parameters() if not is_lazy(p))
         trial.test = task.evaluate(self.model, list(task.batches(self._parts[2])))[0]
         if not math.isfinite(trial.test):
             raise ArithmeticError(

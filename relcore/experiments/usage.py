@@ -81,6 +81,8 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
         unused |= dict.fromkeys(("rewire", "num_edges", "tau", "depth"), "there are no layers")
     if settings.layers == 0 or settings.model in _DEAF:
         unused["relations"] = "the model hears none of them"
+    if settings.layers == 0:
+        unused["layer_dropout"] = "there are no layers"
     if settings.edge_features and not _has_edge_features(settings, dataset.graphs):
         unused["edge_features"] = "the structure has none"
     is_flat = not s.max_dim if "lift" in unused else settings.lift == "none"

@@ -12,7 +12,7 @@ from relcore.structure import Structure
 
 
 class Block(Layer):
-    """h = x + norm(layer(x)), and then norm(h + W₂ relu(W₁ h)); each part is optional.
+    """h = x + dropout(norm(layer(x))), and then norm(h + W₂ relu(W₁ h)); each part is optional.
 
     Around a layer on oriented cells, all of it is odd: tanh for relu, and no bias.
     """
@@ -26,8 +26,10 @@ class Block(Layer):
         feed_forward: bool,
         feed_forward_norm: NormChoice,
         is_odd: bool,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(dropout) if dropout else None
         self.layer, self.norm, self.residual = layer, make_norm(norm, channels), residual
         self.takes_initial = getattr(layer, "takes_initial", False)
         self.activation = torch.tanh if is_odd else torch.relu
@@ -37,10 +39,15 @@ class Block(Layer):
 
     def record(self, *arguments: Any) -> Any:
         is_recordable = isinstance(self.layer, Layer) and type(self.layer).record is Layer.record
-        return super().record(*arguments) if is_recordable else None
+        return super().record(*arguments) if is_recordable and not self._drops else None
+
+    @property
+    def _drops(self) -> bool:
+        return self.dropout is not None and self.dropout.training
 
     def forward(self, x: Tensor, s: Structure, *rest: Any) -> Tensor:
         h = normalised(self.norm, self.layer(x, s, *rest), s)
+        h = self.dropout(h) if self.dropout is not None and self._drops else h
         h = x + h if self.residual else h
         if self.widen is None:
             return h

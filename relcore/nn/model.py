@@ -88,6 +88,7 @@ class Model(nn.Module):
             norm of its own is followed by any but the first.
         residual: adds each layer's input to its output.
         feed_forward: follows each layer by a residual block of two linear maps.
+        layer_dropout: on each layer's output, before its input is added.
     """
 
     outputs = Outputs()  # what they stand for; `predict` goes by it
@@ -107,6 +108,7 @@ class Model(nn.Module):
         norm: NormChoice = "batch",
         residual: bool = False,
         feed_forward: bool = False,
+        layer_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         for key, value, known in (("name", name, MODELS), ("norm", norm, NORMS)):
@@ -138,6 +140,7 @@ class Model(nn.Module):
             "norm": norm,
             "residual": bool(residual),
             "feed_forward": bool(feed_forward),
+            "layer_dropout": float(layer_dropout),
         }
         num_dims = s.max_dim + 1 if arguments["per_dimension"] else 1
         takes, is_odd = inspect.signature(build).parameters, name in ON_ORIENTED_CELLS
@@ -178,11 +181,11 @@ class Model(nn.Module):
             if not isinstance(layer, nn.Module):
                 raise TypeError(f"name must build a torch.nn.Module, got {type(layer).__name__}")
             width = width if name == "sgc" else hidden
-            is_plain = after is None and not residual and not feed_forward
+            is_plain = after is None and not (residual or feed_forward or layer_dropout)
             self.convs.append(
                 layer
                 if is_plain
-                else Block(layer, width, after, residual, feed_forward, norm, is_odd)
+                else Block(layer, width, after, residual, feed_forward, norm, is_odd, layer_dropout)
             )
         self.head: nn.Module
         if is_published and readout in ("mean", "sum"):

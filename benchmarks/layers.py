@@ -1,7 +1,5 @@
 """A user's layer, autocast, and the public pieces, forward and backward."""
 
-import gzip
-import json
 import time
 from argparse import Namespace
 from collections.abc import Callable
@@ -24,6 +22,7 @@ from benchmarks.harness import (
     ratio,
 )
 from benchmarks.inputs import dataset
+from benchmarks.scores.hypergraphs import cocitation
 from relcore import aggregate
 from relcore.data.named import data_root
 from relcore.nn import MLP, Linear
@@ -220,13 +219,7 @@ def _sparse_layers() -> None:
     table = Table(
         "One layer of width 64", "layer", "data", "relcore", "torch CSR", "HypergraphConv", "ratio"
     )
-    with gzip.open(data_root(None) / "hypergraphs" / "cocitation-cora.json.gz") as file:
-        cora = json.load(file)
-    _hgnn(
-        table,
-        "Cora co-citation",
-        relcore.from_hyperedges(cora["hyperedges"], vertices=range(len(cora["classes"]))),
-    )
+    _hgnn(table, "Cora co-citation", cocitation("cora"))
     for name in ("NCI1", "PROTEINS", "IMDB-BINARY"):
         _hgnn(table, f"{name}, k-hop", relcore.lift(dataset(name), "khop")[::15][:64])
     for name in ("NCI1", "PROTEINS", "IMDB-BINARY"):

@@ -180,6 +180,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     sweep.add_argument("--trials", type=int, metavar="N", help="instead of the file's number")
     sweep.add_argument(
+        "--device", metavar="NAME", help="instead of the file's: cpu, cuda or cuda:N"
+    )
+    sweep.add_argument(
         "--workers", type=int, metavar="N", help="trials at a time (default: one for each core)"
     )
     sweep.add_argument("--ray", metavar="ADDRESS", help="run on this Ray cluster instead")

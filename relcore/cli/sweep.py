@@ -10,7 +10,7 @@ from relcore.experiments.sweep.tables import markdown
 
 
 def main(arguments: Namespace) -> Outcome:
-    config = read_config(arguments.config)
+    config = read_config(arguments.config, data_dir=arguments.data_dir, device=arguments.device)
     if arguments.trials is not None:
         config.trials = check_integer("trials", arguments.trials, 1)
     result = sweep(

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from relcore.data.files import is_saved_structure
+from relcore.data.named import data_root
 from relcore.errors import check_choice, check_integer
 from relcore.experiments.preparation import check_names
 from relcore.graphs.molecules import are_molecules
@@ -160,7 +161,7 @@ def _check_tuning(config: Config) -> None:
             )
 
 
-def _parse(path: Path, table: dict[str, Any]) -> Config:
+def _parse(name: str, folder: Path, table: dict[str, Any], overrides: dict[str, Any]) -> Config:
     check_keys(table, ["trials", "tune", "cases", "report", *_KEYS])
     trials, tune, cases, report = (
         table.pop("trials", None),
@@ -179,7 +180,7 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
         raise ValueError("tune holds for the whole sweep; write it above [report] and [[cases]]")
     check_keys(report, ["columns", "x", "compare", "scatter"])
     cells = list(
-        dict.fromkeys(cell for case in cases for cell in _cells(table | case, path.parent))
+        dict.fromkeys(cell for case in cases for cell in _cells(table | case | overrides, folder))
     )
     columns = (
         _choices("the report's columns", report["columns"])
@@ -192,8 +193,8 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
         [*columns, *(report[key] for key in ("x", "compare", "scatter") if key in report)], _KEYS
     )
     config = Config(
-        path.stem,
-        path.parent,
+        name,
+        folder,
         None if trials is None else check_integer("trials", trials, 1),
         cells,
         columns,
@@ -212,18 +213,29 @@ def _parse(path: Path, table: dict[str, Any]) -> Config:
 
 
 def shipped_configs() -> dict[str, Path]:
-    return {
-        path.stem: path for path in sorted((Path(__file__).parents[1] / "paper").glob("*.toml"))
-    }
+    folders = (Path(__file__).parents[1] / name for name in ("paper", "leaderboards"))
+    return {path.stem: path for folder in folders for path in sorted(folder.glob("*.toml"))}
 
 
-def read_config(file: str | os.PathLike[str]) -> Config:
-    """From a path, or the name of a configuration that ships, such as "table1"."""
+def read_config(
+    file: str | os.PathLike[str],
+    *,
+    data_dir: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+) -> Config:
+    """From a path, or the name of a configuration that ships, such as "table1".
+
+    Args:
+        data_dir: where a configuration that ships finds its files.
+        device: instead of the file's.
+    """
     path, shipped = Path(file), shipped_configs()
+    folder = path.parent
     if not path.is_file() and not path.suffix:
         check_choice("a sweep that is not a .toml file", os.fspath(file), shipped)
-        path = shipped[os.fspath(file)]
+        path, folder = shipped[os.fspath(file)], data_root(data_dir)
     try:
-        return _parse(path, tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return _parse(path.stem, folder, table, {} if device is None else {"device": device})
     except (ValueError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from None

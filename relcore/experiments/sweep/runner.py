@@ -216,7 +216,7 @@ def sweep(
     """
     from tqdm import tqdm
 
-    config = config if isinstance(config, Config) else read_config(config)
+    config = config if isinstance(config, Config) else read_config(config, data_dir=data_dir)
     folder = Path("results", config.name) if output is None else Path(output)
     total = sum(len(config.seeds(cell)) for cell in config.cells)
     with (

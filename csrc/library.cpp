@@ -117,7 +117,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def(
       "rewire_gtr(Tensor(a!) inverse, Tensor(b!) squared, Tensor(c!) is_taken, Tensor sizes, "
       "Tensor firsts, Tensor budgets) -> Tensor");
-  m.def("rewire_influence(" GRAPH
-        ", Tensor ptr, Tensor matrix_offsets, Tensor matrix_columns, Tensor matrix_values, "
-        "Tensor num_vertices, int num_edges, int seed, int depth) -> Tensor");
+  m.def(
+      "rewire_influence(Tensor offsets, Tensor columns, Tensor? values, Tensor ptr, Tensor roles, "
+      "int? num_edges, int seed, int depth) -> Tensor");
 }

@@ -138,7 +138,7 @@ def op_samples(device="cpu"):
         "rewire_fosr": (*graph, weight, ptr, 3, 0),
         "spectral_gap": (*graph, weight, ptr, 99),
         "join_components": (*graph, integers(0, 12), 3),
-        "rewire_influence": (*graph, ptr, *matrix, integers(6, 6), 3, 0, 3),
+        "rewire_influence": (*matrix, ptr, torch.full((12,), 7, dtype=torch.int8), 3, 0, 2),
     }
 
     def singles(*shape):

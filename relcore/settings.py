@@ -81,15 +81,27 @@ class Settings:
     laplacian_k: int = _later(LIFT, 8, "the Laplacian encoding's eigenvectors", 1)
 
     rewire: str = _setting(
-        REWIRE, "none", "none, fosr, sdrf, afr3, afr4, borf, gtr, influence, prune or prune-forman"
+        REWIRE,
+        "none",
+        "none, fosr, sdrf, afr3, afr4, borf, gtr, influence, virtual, digl, laser, prune or "
+        "prune-forman",
     )
     num_edges: int | str = _setting(
-        REWIRE, 40, "pairs to add or prune in each graph; 'auto' for AFR's threshold rule", 0
+        REWIRE, 40, "pairs to add or prune in each graph; with 'auto', influence or AFR decides", 0
     )
     tau: float = _setting(REWIRE, 200.0, "SDRF's inverse temperature; inf is greedy", 0)
     depth: int | None = _setting(
         REWIRE, None, "the depth that influence is measured at; by default the layers", 1
     )
+    receivers: str | None = _later(
+        REWIRE, None, "the vertices that influence aims at: root, labelled, or a mask's name"
+    )
+    senders: str | None = _later(REWIRE, None, "those that they should hear; by default all")
+    digl_k: int = _later(REWIRE, 64, "the senders that DIGL keeps for each vertex", 1)
+    digl_alpha: float = _later(REWIRE, 0.15, "DIGL's chance of going back to the start", 0)
+    digl_eps: float = _later(REWIRE, 1e-4, "the residual at which DIGL stops, for each edge", 0)
+    laser_radius: int = _later(REWIRE, 3, "the largest distance at which LASER joins vertices", 2)
+    laser_rho: float = _later(REWIRE, 0.5, "the share of those at each distance that it joins", 0)
     seed: int = _setting(
         REWIRE, 0, "seeds the rewiring; trial i uses seed + i for its split and weights", 0
     )
@@ -208,6 +220,12 @@ class Settings:
             )
             values |= {"depth": depth} | ({"rewire": "none", "num_edges": 0} if is_idle else {})
         return values
+
+
+def setting_of(option: str) -> str:
+    """The setting that holds an option of a rewiring method."""
+    owner = {"k": "digl", "alpha": "digl", "eps": "digl", "radius": "laser", "rho": "laser"}
+    return f"{owner[option]}_{option}" if option in owner else option
 
 
 def kinds_of(annotation: Any) -> list[type]:

@@ -23,9 +23,9 @@ from relcore.graphs.masks import masks_of_dataset
 from relcore.lifting import LIFTS, find_structure, lift
 from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
-from relcore.rewiring import METHODS, prune, rewire
-from relcore.rewiring.methods import WITH_THRESHOLD
-from relcore.settings import Settings
+from relcore.rewiring import prune, rewire
+from relcore.rewiring.methods import WITH_AUTO, WITHOUT_BUDGET, all_methods
+from relcore.settings import Settings, setting_of
 from relcore.structure import Structure
 
 PRUNINGS = {"prune": "balanced", "prune-forman": "forman"}
@@ -36,7 +36,7 @@ def check_names(settings: Settings) -> None:
     choices: dict[str, Any] = {
         "lift": LIFTS,
         "features": ("mean", "sum"),
-        "rewire": ("none", *METHODS, *PRUNINGS),
+        "rewire": ("none", *all_methods(), *PRUNINGS),
         "norm": ("batch", "layer", "none"),
         "optimizer": OPTIMIZERS,
         "schedule": SCHEDULES,
@@ -54,8 +54,11 @@ def check_names(settings: Settings) -> None:
     for kind in settings.encode or ():
         check_choice("encode", kind, ENCODINGS)
     check_choice("device", settings.device.partition(":")[0], ("cpu", "cuda"))
-    if settings.num_edges == "auto" and settings.rewire not in ("none", *WITH_THRESHOLD):
-        raise ValueError(f"num_edges 'auto' goes with afr3 or afr4, not with {settings.rewire}")
+    takes_auto = ("none", *WITH_AUTO, *WITHOUT_BUDGET)
+    if settings.num_edges == "auto" and settings.rewire not in takes_auto:
+        raise ValueError(
+            f"num_edges 'auto' goes with influence, afr3 or afr4, not with {settings.rewire}"
+        )
 
 
 def usable_device(name: str) -> torch.device:
@@ -147,12 +150,14 @@ def rewired(s: Structure, settings: Settings, progress: bool = False) -> Structu
         return s
     if settings.rewire in PRUNINGS:
         return prune(s, int(settings.num_edges), PRUNINGS[settings.rewire], progress=progress)
-    offered = {"tau": settings.tau, "depth": settings.depth or max(settings.layers, 1)}
+    method = all_methods()[settings.rewire]
+    names = {setting_of(name): name for name in method.__kwdefaults__ or ()}
     options = {
         name: value
-        for name, value in offered.items()
-        if name in (METHODS[settings.rewire].__kwdefaults__ or ())
+        for key, name in names.items()
+        if (value := getattr(settings, key, None)) is not None
     }
-    return rewire(
-        s, settings.rewire, settings.num_edges, settings.seed, progress=progress, **options
-    )
+    if "depth" in names:
+        options["depth"] = settings.depth or max(settings.layers, 1)
+    budget = None if settings.rewire in WITHOUT_BUDGET else settings.num_edges
+    return rewire(s, settings.rewire, budget, settings.seed, progress=progress, **options)

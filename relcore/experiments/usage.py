@@ -1,15 +1,17 @@
 """Which of a run's settings had no effect, so that none of them is reported as used."""
 
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any
 
 from relcore.data import Dataset
 from relcore.experiments.own_model import settings_not_taken
 from relcore.graphs import read_edge_lists
 from relcore.lifting import LIFTS
+from relcore.lifting.finding import is_added
 from relcore.nn.model import ON_HYPEREDGES, ON_ORIENTED_CELLS
-from relcore.rewiring import METHODS, REWIRED
-from relcore.settings import Settings
+from relcore.rewiring.methods import WITHOUT_BUDGET, all_methods
+from relcore.settings import REWIRE, Settings, setting_of
 from relcore.structure import Structure
 
 _DEAF = (*ON_ORIENTED_CELLS, *ON_HYPEREDGES)  # to a structure's relations
@@ -35,12 +37,16 @@ def _of_lift(settings: Settings, dataset: Dataset) -> dict[str, str]:
     return dict.fromkeys(idle, f"the lift is {settings.lift}")
 
 
+def _rewiring_options() -> list[str]:
+    own = ("rewire", "num_edges", "seed")
+    return [f.name for f in fields(Settings) if f.metadata["stage"] == REWIRE and f.name not in own]
+
+
 def _of_rewiring(settings: Settings) -> dict[str, str]:
-    method = METHODS.get(settings.rewire)
-    idle = [
-        name for name in ("tau", "depth") if name not in ((method and method.__kwdefaults__) or ())
-    ]
-    idle += ["num_edges"] * (settings.rewire == "none")
+    method = all_methods().get(settings.rewire)
+    taken = [*map(setting_of, (method and method.__kwdefaults__) or ())]
+    idle = [name for name in _rewiring_options() if name not in taken]
+    idle += ["num_edges"] * (settings.rewire in ("none", *WITHOUT_BUDGET))
     return dict.fromkeys(idle, f"the rewiring is {settings.rewire}")
 
 
@@ -78,7 +84,9 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     """The same for a whole run. `s` is the data under any lift."""
     unused = unused_before_training(settings, dataset)
     if settings.layers == 0 and settings.rewire != "none":
-        unused |= dict.fromkeys(("rewire", "num_edges", "tau", "depth"), "there are no layers")
+        unused |= dict.fromkeys(
+            ("rewire", "num_edges", *_rewiring_options()), "there are no layers"
+        )
     if settings.layers == 0 or settings.model in _DEAF:
         unused["relations"] = "the model hears none of them"
     if settings.layers == 0:
@@ -103,7 +111,8 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
 
 
 def check_heard(settings: Settings, s: Structure) -> None:
-    is_rewired = REWIRED in s.relations or (settings.rewire != "none" and settings.num_edges != 0)
+    is_rewired = settings.rewire != "none" and settings.num_edges != 0
+    is_rewired |= any(map(is_added, s.relations))
     if settings.model in _DEAF and is_rewired:
         raise ValueError(
             f"the {settings.model} model hears only the cells' incidences, so rewiring would "

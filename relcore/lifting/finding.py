@@ -10,10 +10,17 @@ from relcore.lifting.lift import is_lifted, lift
 from relcore.relations import symmetric_relation
 from relcore.structure import Structure, pack, pyg
 
-REWIRED = "rewired"  # the relation of added pairs
+# The relations that rewiring adds: pairs, the virtual entity's, and one for each distance.
+REWIRED, VIRTUAL, AT_DISTANCE = "rewired", "virtual", "distance_"
 # The marks of a plain graph that has been through transforms.Rewire or transforms.Prune.
 NEW_EDGES, WAS_PRUNED = "edge_rewired", "relcore_pruned"
 _converted = WeakIdKeyDictionary()
+
+
+def is_added(name: str) -> bool:
+    """Whether rewiring makes a relation of this name."""
+    is_by_distance = name.startswith(AT_DISTANCE) and name.removeprefix(AT_DISTANCE).isdecimal()
+    return is_by_distance or name in (REWIRED, VIRTUAL)
 
 
 def _holds_structure(value: Any) -> bool:

@@ -28,7 +28,8 @@ def is_featureless(s: Structure) -> bool:
     if s.x is None:
         return True
     is_column = s.x.is_floating_point() and s.x.shape[1:] == (1,)
-    return is_column and torch.allclose(s.x.float(), entity_features(s, None).float())
+    cells: Any = slice(None) if s.cell_rows is None else s.cell_rows.sizes() > 0  # not the virtual
+    return is_column and torch.allclose(s.x[cells].float(), entity_features(s, None)[cells].float())
 
 
 def _column_form(table: str, values: Tensor) -> dict[str, Any]:

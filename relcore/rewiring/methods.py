@@ -5,14 +5,15 @@ options of `rewire`.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore.errors import check_integer
-from relcore.influence import influence
 from relcore.relations import Collapsed
+from relcore.rewiring.by_influence import by_influence
 from relcore.rewiring.gtr import gtr
+from relcore.rewiring.virtual import with_virtual_entity
 from relcore.structure import Structure
 
 
@@ -36,17 +37,6 @@ def borf(s: Structure, graph: Collapsed, budget: int, seed: int) -> Tensor:
     return ops.rewire_borf(*graph.adjacency, s.ptr, budget)[0]
 
 
-def by_influence(
-    s: Structure, graph: Collapsed, budget: int, seed: int, *, depth: int = 4
-) -> Tensor:
-    depth = check_integer("depth", depth, 1)
-    rows, values = influence(s, normalize=True).sparse_matrix
-    vertices = (s.vertex_ptr if s.has_vertex_entities else s.ptr).diff()
-    return ops.rewire_influence(
-        *graph.adjacency, s.ptr, *rows, values, vertices, budget, seed, depth
-    )
-
-
 METHODS: dict[str, Callable[..., Tensor]] = {
     "fosr": fosr,
     "sdrf": sdrf,
@@ -56,4 +46,10 @@ METHODS: dict[str, Callable[..., Tensor]] = {
     "gtr": gtr,
     "influence": by_influence,
 }
-WITH_THRESHOLD = ("afr3", "afr4")
+WITH_AUTO = ("afr3", "afr4", "influence")  # they take None for a budget, and find one
+# These follow a rule instead of a budget, and each gives the whole new structure.
+WITHOUT_BUDGET: dict[str, Callable[..., Structure]] = {"virtual": with_virtual_entity}
+
+
+def all_methods() -> dict[str, Callable[..., Any]]:
+    return {**METHODS, **WITHOUT_BUDGET}

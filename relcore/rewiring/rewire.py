@@ -11,8 +11,9 @@ from relcore.errors import check_choice, check_integer
 from relcore.lifting import check_options, structure_of
 from relcore.lifting.finding import REWIRED as REWIRED
 from relcore.relations import Product, Relation, collapse, symmetric_relation
+from relcore.rewiring.by_influence import with_named_aims
 from relcore.rewiring.custom import with_callable
-from relcore.rewiring.methods import METHODS, WITH_THRESHOLD
+from relcore.rewiring.methods import METHODS, WITH_AUTO, WITHOUT_BUDGET, all_methods
 from relcore.structure import Structure
 from relcore.structure.values import described
 
@@ -22,7 +23,7 @@ _ENTITIES_AT_ONCE = 1 << 21
 def rewire(
     s: Any,
     method: str | Callable[..., Any] = "fosr",
-    num_edges: int | str = 40,
+    num_edges: int | str | None = None,
     seed: int = 0,
     *,
     progress: bool = False,
@@ -31,38 +32,80 @@ def rewire(
     """A new structure with up to `num_edges` more pairs for each graph in the relation `rewired`.
 
     Args:
-        s: a structure. Plain graphs are lifted with "none".
+        s: a structure. Plain graphs are lifted with "none"; `rewire_graphs` keeps them plain.
         method: "fosr", "sdrf" (option `tau=200`), "afr3", "afr4", "borf", "gtr", "influence"
-            (option `depth=4`), or a callable `method(data, num_edges)`. That gets each collapsed
-            graph as a PyG `Data`, and returns a `[2, pairs]` tensor or a list of pairs.
-        num_edges: the budget, or "auto" for one round of AFR's threshold rule.
+            (options `depth=4`, `receivers` and `senders`), or a callable `method(data, num_edges)`.
+            That gets each collapsed graph as a PyG `Data`, and returns a `[2, pairs]` tensor or a
+            list of pairs. These take no budget: "virtual", which adds an entity to each graph and
+            the relation `virtual`; "digl" (options `k=64`, `alpha=0.15`, `eps=1e-4`), whose
+            `rewired` has weights; and "laser" (options `radius=3`, `rho=0.5`), which adds the
+            relations `distance_2` and so on.
+        num_edges: the budget, by default 40. With "auto", "influence" adds as few pairs as it can
+            so that `depth` layers join every two vertices, and AFR runs its threshold rule.
         progress: shows a bar on standard error if the work takes over a second.
+
+    Example:
+        >>> s = relcore.rewire(nx.path_graph(9), "influence", num_edges="auto", depth=4)
+        >>> len(s.relations["rewired"])
+        2
     """
-    if not callable(method):
-        check_choice("method", method, METHODS)
-        check_options(f"the method {method!r}", METHODS[method], options)
-    is_auto = isinstance(num_edges, str) and num_edges == "auto"
-    if is_auto and method not in WITH_THRESHOLD:
-        raise ValueError(f'num_edges="auto" goes with "afr3" or "afr4", not with {method!r}')
-    budget = None if is_auto else check_integer("num_edges", num_edges)
-    seed, s = check_integer("seed", seed, -(2**63)), structure_of(s)
-    earlier = s.relation(REWIRED) if REWIRED in s.relations else None
-    if earlier is not None and earlier.arity != 2:
-        raise ValueError(
-            f"the relation {REWIRED!r} must be binary to be added to, got arity {earlier.arity}"
-        )
+    num_edges, seed = checked_arguments(method, num_edges, seed, options)
+    s = structure_of(s)
     with progress_bar("Rewiring", progress):
-        found = []
-        for first, part in _parts(s):
-            if callable(method):
-                found.append(
-                    first + with_callable(method, part, collapse(part), budget or 0, **options)
-                )
-            else:
-                found.append(first + METHODS[method](part, collapse(part), budget, seed, **options))
-    pairs = torch.cat(found, dim=1)
+        if num_edges is None:
+            assert isinstance(method, str)
+            options = {**(WITHOUT_BUDGET[method].__kwdefaults__ or {}), **options}
+            out = WITHOUT_BUDGET[method](s, **options)
+            return out.after(described("rewire", {"method": method, **options}), out.relations)
+        check_extensible(s)
+        pairs = new_pairs(s, method, num_edges, seed, options)
     step = described("rewire", {"method": method, "num_edges": num_edges, "seed": seed, **options})
+    earlier = s.relation(REWIRED) if REWIRED in s.relations else None
     return s.after(step, {**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
+
+
+def checked_arguments(
+    method: Any, num_edges: Any, seed: Any, options: dict[str, Any]
+) -> tuple[int | str | None, int]:
+    """The budget, which is None for a method that takes none, and the seed."""
+    seed = check_integer("seed", seed, -(2**63))
+    if not callable(method):
+        check_choice("method", method, known := all_methods())
+        check_options(f"the method {method!r}", known[method], options)
+        if method in WITHOUT_BUDGET:
+            if num_edges is not None:
+                raise ValueError(f"the method {method!r} takes no num_edges, got {num_edges!r}")
+            return None, seed
+    if not (isinstance(num_edges, str) and num_edges == "auto"):
+        return 40 if num_edges is None else check_integer("num_edges", num_edges), seed
+    if method not in WITH_AUTO:
+        listed = ", ".join(map(repr, WITH_AUTO))
+        raise ValueError(f'num_edges="auto" goes with one of {listed}, not with {method!r}')
+    return num_edges, seed
+
+
+def check_extensible(s: Structure) -> None:
+    if REWIRED in s.relations and (arity := s.relations[REWIRED].arity) != 2:
+        raise ValueError(
+            f"the relation {REWIRED!r} must be binary to be added to, got arity {arity}"
+        )
+
+
+def new_pairs(
+    s: Structure, method: Any, num_edges: int | str, seed: int, options: dict[str, Any]
+) -> torch.Tensor:
+    budget = None if isinstance(num_edges, str) else num_edges
+    if method == "influence":
+        s, options = with_named_aims(s, options)
+    found = []
+    for first, part in _parts(s):
+        if callable(method):
+            pairs = with_callable(method, part, collapse(part), budget or 0, **options)
+        else:
+            graph = None if method == "influence" else collapse(part)
+            pairs = METHODS[method](part, graph, budget, seed, **options)
+        found.append(pairs + first if first else pairs)
+    return found[0] if len(found) == 1 else torch.cat(found, dim=1)
 
 
 def _parts(s: Structure) -> Iterator[tuple[int, Structure]]:

@@ -188,7 +188,7 @@ class Structure(Table, _Batch):
             back = self.cached("cells_by_vertex", lambda: cells.transpose(self.num_vertices))
         if reduce == "mean":
             scale = cells.sizes().to(torch.promote_types(x.dtype, torch.float32))
-            scale = (scale if self.is_oriented else scale.clamp_(min=1)).reciprocal_()
+            scale = scale.clamp_(min=1).reciprocal_()
         return linear_sum([Summand(Term(cells, back, row_scale=scale), x)])
 
     def on_edges(self, values: Tensor | str, flow: bool = False, edge_index: Any = None) -> Tensor:

@@ -8,5 +8,4 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_UNTEMPLATED_OP(m, spectral_gap);
   RELCORE_UNTEMPLATED_OP(m, join_components);
   RELCORE_UNTEMPLATED_OP(m, rewire_gtr);
-  RELCORE_UNTEMPLATED_OP(m, rewire_influence);
 }

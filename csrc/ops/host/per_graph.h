@@ -37,9 +37,13 @@ class PerGraph : public Call<Cpu> {
   const Span<const Offset> starts;
   std::vector<std::vector<Step>> steps;
 
-  PerGraph(const Tensor& offsets, const Tensor& neighbours, const Tensor& ptr, int64_t budget)
+  enum Form { kSimpleGraph, kAnyMatrix };  // of the second, `all` has only the rows
+
+  PerGraph(const Tensor& offsets, const Tensor& neighbours, const Tensor& ptr, int64_t budget,
+           Form form = kSimpleGraph)
       : Call(offsets),
-        all(graph(offsets, neighbours)),
+        all(form == kAnyMatrix ? Graph{sorted_rows(offsets, neighbours)}
+                               : graph(offsets, neighbours)),
         starts(blocks(ptr, all)),
         steps(starts.size() - 1) {
     require(budget >= 0, "num_edges must not be negative, got ", budget);

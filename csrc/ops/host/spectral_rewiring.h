@@ -1,11 +1,9 @@
-// Rewiring by linear algebra: FoSR, GTR and influence.
+// Rewiring by linear algebra: FoSR and GTR.
 #pragma once
 
 #include "ops/host/per_graph.h"
-#include "ops/influence.h"
 #include "solvers/rewiring/fosr.h"
 #include "solvers/rewiring/gtr.h"
-#include "solvers/rewiring/influence.h"
 
 namespace relcore {
 
@@ -79,28 +77,6 @@ inline Tensor rewire_gtr(Tensor inverse, Tensor squared, Tensor is_taken, Tensor
       },
       1);
   return pack_pairs(call, steps, first);
-}
-
-inline Tensor rewire_influence(Tensor offsets, Tensor neighbours, Tensor ptr, Tensor matrix_offsets,
-                               Tensor matrix_columns, Tensor matrix_values, Tensor num_vertices,
-                               int64_t budget, int64_t seed, int64_t depth) {
-  require(depth >= 1 && depth <= 256, "depth must be from 1 to 256, got ", depth);
-  PerGraph call(offsets, neighbours, ptr, budget);
-  const SparseMatrix matrix{call.sorted_rows(matrix_offsets, matrix_columns),
-                            call.weights(matrix_values, "matrix_values", matrix_columns.numel())};
-  call.blocks(ptr, matrix);
-  const int64_t* vertices =
-      call.indices<int64_t>(num_vertices, "num_vertices", {call.starts.size() - 1}, kMaxId);
-  call.run(
-      seed, [&](int) { return RaiseInfluence(matrix, depth); },
-      [&](GraphTask& task, RaiseInfluence& method) {
-        GrownGraph graph(call.all, task.first, task.last, task.steps);
-        call.memory.admit(16.0 * RaiseInfluence::kProbes * graph.size, "Use another method",
-                          "Working space");
-        method.run(graph, smaller<Id>(vertices[task.number], graph.size), budget, task.random,
-                   call);
-      });
-  return call.pairs();
 }
 
 }  // namespace relcore

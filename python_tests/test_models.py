@@ -206,6 +206,21 @@ def test_layer_dropout_is_on_the_branch_and_only_in_training(name):
     assert len(out.unique(dim=0)) > 1
 
 
+def test_input_dropout_and_a_linear_head():
+    graph = Data(x=torch.ones(6, 9), edge_index=torch.tensor([*nx.cycle_graph(6).edges]).T)
+    s = relcore.lift([graph] * 200, "none")
+    model = Model("gcn", s, 3, 8, 1, readout="node", input_dropout=0.5, linear_head=True)
+    (conv,), (linear,) = model.convs, model.head.layers
+    torch.manual_seed(0)
+    out = model(s)
+    torch.manual_seed(0)
+    torch.testing.assert_close(out, linear(conv(F.dropout(s.x, 0.5), s)))
+    torch.testing.assert_close(model.eval()(s), linear(conv(s.x, s)))
+    s.x = s.x.long()
+    with pytest.raises(ValueError, match="categories"):
+        Model("gcn", s, 3, input_dropout=0.5)
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("kind", ["none", "clique"])
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64])

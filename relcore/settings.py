@@ -126,6 +126,8 @@ class Settings:
     residual: bool = _later(TRAIN, False, "add each layer's input to its output")
     feed_forward: bool = _later(TRAIN, False, "follow each layer by a block of two linear maps")
     layer_dropout: float = _later(TRAIN, 0.0, "on each layer's output", 0)
+    input_dropout: float = _later(TRAIN, 0.0, "on the floating features", 0)
+    linear_head: bool = _later(TRAIN, False, "end in one linear map, not in two")
     edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
     task: str | None = _setting(
         TRAIN, None, "classification, multilabel or regression; by default the targets decide"
@@ -190,8 +192,8 @@ class Settings:
             raise ValueError(f"warmup must be under the {self.epochs} epochs, got {self.warmup}")
         if self.clip == 0:
             raise ValueError("clip must be positive; leave it out for no clipping")
-        if max(self.lr_factor, self.dropout or 0, self.layer_dropout) > 1:
-            raise ValueError("lr_factor, dropout and layer_dropout must be at most 1")
+        if max(self.lr_factor, self.dropout or 0, self.layer_dropout, self.input_dropout) > 1:
+            raise ValueError("lr_factor and each dropout must be at most 1")
 
     @staticmethod
     def of(values: Mapping[str, Any], are_molecules: bool = False) -> "Settings":

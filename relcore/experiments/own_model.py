@@ -29,6 +29,8 @@ MODEL_SETTINGS = (
     "residual",
     "feed_forward",
     "layer_dropout",
+    "input_dropout",
+    "linear_head",
 )
 
 

@@ -97,7 +97,7 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.model == "sgc" or is_flat:
         unused["per_dimension"] = "no weights depend on a cell's dimension"
     is_at_root = settings.readout == "root" or (not settings.readout and "root" in s.graph_data)
-    if settings.model == "sgc" or is_at_root:
+    if settings.model == "sgc" or is_at_root or settings.linear_head:
         unused["dropout"] = "the head is one linear map"
     unused |= dict.fromkeys(settings_not_taken(settings.model), "your model has no such parameter")
     if settings.split not in (None, "given"):

@@ -174,15 +174,18 @@ class Encoder(nn.Module):
         channels: int,
         always: bool = False,
         cells: str = "pooled",
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
+        self.dropout = nn.Dropout(dropout) if dropout else None
         counts = _category_counts(s.x.flatten(0, 1)) if _are_sets_of_codes(s) else None
         self.register_buffer("one_hot_widths", counts, persistent=False)
         self.trained = None if counts is None else Trained(int(counts.sum()))
         x = self._features(s)
+        if dropout and not x.is_floating_point():
+            raise ValueError("input_dropout is for floating features, and these are categories")
         reset_parts(self)  # looking at the features was no training
         self.cells, self.pooling = cells, "sum" if cells == "published" else s.pooling
-        self.is_local = cells in ("pooled", "published")  # whether `colouring` holds
         self.edges = (
             None
             if s.edge_attr is None
@@ -195,6 +198,12 @@ class Encoder(nn.Module):
         self.vertices = self._embedding(x, channels, bias=True) if is_embedded else None
         self.out_channels = channels if is_embedded else x.shape[1]
         self.register_buffer("dtype_probe", torch.zeros(0), persistent=False)  # follows .double()
+
+    @property
+    def is_local(self) -> bool:
+        """Whether `colouring` holds."""
+        drops = self.dropout is not None and self.dropout.training
+        return self.cells in ("pooled", "published") and not drops
 
     @staticmethod
     def _embedding(values: Tensor, channels: int, bias: bool) -> nn.Module:
@@ -247,6 +256,7 @@ class Encoder(nn.Module):
 
     def _embedded(self, s: Structure) -> Tensor:
         x, encodings = self._typed(self._features(s)), self._encodings(s)
+        x = x if self.dropout is None else self.dropout(x)
         positions = None if self.positions is None else self.positions(encodings, s)
         if isinstance(self.vertices, Categories) and s.cell_rows is not None:
             x = self.vertices(x.index_select(0, s.vertex_entities()))

@@ -89,6 +89,8 @@ class Model(nn.Module):
         residual: adds each layer's input to its output.
         feed_forward: follows each layer by a residual block of two linear maps.
         layer_dropout: on each layer's output, before its input is added.
+        input_dropout: on the floating features, before anything else.
+        linear_head: one linear map after the readout, where there would be two.
     """
 
     outputs = Outputs()  # what they stand for; `predict` goes by it
@@ -109,6 +111,8 @@ class Model(nn.Module):
         residual: bool = False,
         feed_forward: bool = False,
         layer_dropout: float = 0.0,
+        input_dropout: float = 0.0,
+        linear_head: bool = False,
     ) -> None:
         super().__init__()
         for key, value, known in (("name", name, MODELS), ("norm", norm, NORMS)):
@@ -141,6 +145,8 @@ class Model(nn.Module):
             "residual": bool(residual),
             "feed_forward": bool(feed_forward),
             "layer_dropout": float(layer_dropout),
+            "input_dropout": float(input_dropout),
+            "linear_head": bool(linear_head),
         }
         num_dims = s.max_dim + 1 if arguments["per_dimension"] else 1
         takes, is_odd = inspect.signature(build).parameters, name in ON_ORIENTED_CELLS
@@ -165,7 +171,7 @@ class Model(nn.Module):
             if is_published
             else "pooled"
         )
-        self.encoder = Encoder(s, hidden, is_embedded, cells)
+        self.encoder = Encoder(s, hidden, is_embedded, cells, input_dropout)
         width, self.convs = self.encoder.out_channels, nn.ModuleList()
         if is_odd and not callable(norm):  # the one of torch's norms that commutes with a sign
             norm = partial(nn.LayerNorm, bias=False) if norm == "layer" else None
@@ -188,10 +194,10 @@ class Model(nn.Module):
                 else Block(layer, width, after, residual, feed_forward, norm, is_odd, layer_dropout)
             )
         self.head: nn.Module
-        if is_published and readout in ("mean", "sum"):
+        if is_published and readout in ("mean", "sum") and not linear_head:
             self.head = DimensionHead(readout, width, out_channels, dropout, s.max_dim + 1)
         else:
-            inner = None if name == "sgc" or readout == "root" else hidden
+            inner = None if linear_head or name == "sgc" or readout == "root" else hidden
             is_flow = readout == "edge" and "y" in s.flows
             self.head = Head(readout, width, inner, out_channels, dropout, is_odd, is_flow)
         self.out_channels = out_channels

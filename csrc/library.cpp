@@ -84,6 +84,7 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def("run_program(" PROGRAM ", Tensor(a!)[] statistics) -> " TWO);
   m.def("run_program_backward(Tensor gradient, Tensor out, Tensor workspace, " PROGRAM
         ", int[] wanted) -> Tensor[]");
+  m.def("dropout_factors(Tensor x, float p, int seed) -> Tensor");
   m.def("nonzero_rows(Tensor x, int most) -> Tensor[]");
 
   // Influence

@@ -164,6 +164,7 @@ def op_samples(device="cpu"):
         return samples
     inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
     return samples | {
+        "dropout_factors": (singles(5, 40), 0.3, 7),
         "nonzero_rows": (singles(5, 40).round(), 999),
         "rewire_gtr": (
             inverse,

@@ -10,6 +10,7 @@ from torch_geometric.data import Data
 
 import relcore
 from relcore.nn import MODELS, Model
+from relcore.nn.dropout import Dropout
 
 NAMES = [name for name in MODELS if name != "kgnn"]
 DEAF = ["boundary", "scnn", "hgnn", "unigcnii", "allset", "edhnn"]  # to rewiring
@@ -201,9 +202,22 @@ def test_layer_dropout_is_on_the_branch_and_only_in_training(name):
     torch.manual_seed(0)
     x = model.encoder(s)
     for block in model.convs:
-        x = x + F.dropout(block.layer(x, s), 0.5)
+        x = x + Dropout(0.5)(block.layer(x, s))
     torch.testing.assert_close(out, model.head(x, s))
     assert len(out.unique(dim=0)) > 1
+
+
+@pytest.mark.parametrize("p", [0.1, 0.5])
+def test_dropout_draws_each_entry_on_its_own(p):
+    torch.manual_seed(0)
+    x = torch.ones(100, 4099, requires_grad=True)
+    out, again = Dropout(p)(x), Dropout(p)(x.detach())
+    out.sum().backward()
+    assert torch.equal(x.grad, out)
+    assert out.unique().tolist() == pytest.approx([0, 1 / (1 - p)])
+    z, other = (((each == 0).double().view(-1) - p) / (p - p * p) ** 0.5 for each in (out, again))
+    products = [z, z * other, *(z * z.roll(lag) for lag in (1, 2, 3, 8, 64, 2048, 4096, 4099))]
+    assert max(each.mean().abs() for each in products) < 4 / len(z) ** 0.5
 
 
 def test_input_dropout_and_a_linear_head():
@@ -214,7 +228,7 @@ def test_input_dropout_and_a_linear_head():
     torch.manual_seed(0)
     out = model(s)
     torch.manual_seed(0)
-    torch.testing.assert_close(out, linear(conv(F.dropout(s.x, 0.5), s)))
+    torch.testing.assert_close(out, linear(conv(Dropout(0.5)(s.x), s)))
     torch.testing.assert_close(model.eval()(s), linear(conv(s.x, s)))
     s.x = s.x.long()
     with pytest.raises(ValueError, match="categories"):

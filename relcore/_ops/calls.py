@@ -27,7 +27,7 @@ HOST_OPS = [
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex", "walk_returns",
     "laplacian_vectors",
 ]  # fmt: skip
-CPU_ONLY_OPS = ["nonzero_rows", "rewire_gtr"]
+CPU_ONLY_OPS = ["dropout_factors", "nonzero_rows", "rewire_gtr"]
 
 WITHOUT_DERIVATIVE = [
     "attention", "attention_backward", "scatter_rows", "scatter_rows_backward", "run_program",

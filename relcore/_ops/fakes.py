@@ -155,6 +155,7 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "softmax_rows_backward": lambda gradient, out, *_: out.new_empty(out.shape),
     "run_program": lambda tensors, code, *_: _new(tensors[0], (F32, *code[:2]), (F32, _unknown())),
     "run_program_backward": _program_backward,
+    "dropout_factors": lambda x, p, seed: x.new_empty(x.numel(), dtype=F32),
     "nonzero_rows": lambda x, most: [*_sparse(x, x.shape[0], F32)],
     "sparse_sum": lambda offsets, *_: _sparse(offsets[0], offsets[0].shape[0] - 1),
     "power_rows": lambda offsets, columns, values, rows, t: _sparse(offsets, rows.shape[0]),

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from relcore.nn.dense import Linear
+from relcore.nn.dropout import Dropout
 from relcore.nn.layer import Layer
 from relcore.nn.norms import NormChoice, make_norm, normalised
 from relcore.structure import Structure
@@ -29,7 +30,7 @@ class Block(Layer):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout) if dropout else None
+        self.dropout = Dropout(dropout) if dropout else None
         self.layer, self.norm, self.residual = layer, make_norm(norm, channels), residual
         self.takes_initial = getattr(layer, "takes_initial", False)
         self.activation = torch.tanh if is_odd else torch.relu

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from relcore._ops import Rows, Summand, Term, admit, linear_sum
 from relcore.encoding import encodings_of
 from relcore.functional import aggregate
+from relcore.nn.dropout import Dropout
 from relcore.nn.layer import reset_parts
 from relcore.nn.norms import normalised
 from relcore.relations.colours import Colouring, Multisets, colouring_by
@@ -177,7 +178,7 @@ class Encoder(nn.Module):
         dropout: float = 0.0,
     ) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(dropout) if dropout else None
+        self.dropout = Dropout(dropout) if dropout else None
         counts = _category_counts(s.x.flatten(0, 1)) if _are_sets_of_codes(s) else None
         self.register_buffer("one_hot_widths", counts, persistent=False)
         self.trained = None if counts is None else Trained(int(counts.sum()))

@@ -15,22 +15,27 @@ RELCORE_INLINE uint32_t keyed_bits(uint64_t key, uint32_t i) {
   return z ^ (z >> 16);
 }
 
+inline void draw_factors(float* factors, int64_t count, double p, uint64_t key) {
+  const auto least = static_cast<uint32_t>(p * 0x1p32);
+  const auto kept = static_cast<float>(1 / (1 - p));
+#pragma omp simd
+  for (int i = 0; i < static_cast<int>(count); ++i) {
+    factors[i] = keyed_bits(key, i) >= least ? kept : 0.0f;
+  }
+}
+
 // For each entry of x, 0 with probability p, and otherwise 1 / (1 - p).
 inline Tensor dropout_factors(Tensor x, double p, int64_t seed) {
   Call<Cpu> call(x);
   require(p >= 0 && p < 1, "p must lie in [0, 1), got ", p);
   const auto factors = call.empty<float>({x.numel()});
-  const auto least = static_cast<uint32_t>(p * 0x1p32);
-  const auto kept = static_cast<float>(1 / (1 - p));
   constexpr int64_t kBlock = 1 << 12;
   const int64_t blocks = (factors.size + kBlock - 1) / kBlock;
   cpu::for_parts(cpu::workers_for(blocks, 16), blocks, [&](int, int64_t first, int64_t last) {
     for (int64_t block = first; block < last; ++block) {
-      const uint64_t key = scramble(scramble(seed) + block);
-      float* own = factors.data + block * kBlock;
-      const auto count = static_cast<uint32_t>(smaller(kBlock, factors.size - block * kBlock));
-#pragma omp simd
-      for (uint32_t i = 0; i < count; ++i) own[i] = keyed_bits(key, i) >= least ? kept : 0;
+      const int64_t start = block * kBlock;
+      draw_factors(factors.data + start, smaller(kBlock, factors.size - start), p,
+                   scramble(scramble(seed) + block));
     }
   });
   return factors.tensor;

@@ -13,6 +13,7 @@ TOPICS = [
     "aggregation",
     "curvature",
     "rewiring",
+    "rewiring_methods",
     "encodings",
     "influence",
     "training",

@@ -118,6 +118,14 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def(
       "rewire_gtr(Tensor(a!) inverse, Tensor(b!) squared, Tensor(c!) is_taken, Tensor sizes, "
       "Tensor firsts, Tensor budgets) -> Tensor");
+  m.def("rewire_digl(" GRAPH
+        ", Tensor ptr, int k, float alpha, float eps) -> (Tensor, Tensor, Tensor)");
+  m.def(
+      "collapse_listed(Tensor edge_index, Tensor[] tuples, int size) -> (Tensor, Tensor, Tensor)");
+  m.def(
+      "append_pairs(Tensor edge_index, Tensor edge_type, Tensor pairs, int type) -> "
+      "(Tensor, Tensor, Tensor)");
+  m.def("rewire_laser(" GRAPH ", Tensor ptr, int radius, float rho) -> Tensor[]");
   m.def(
       "rewire_influence(Tensor offsets, Tensor columns, Tensor? values, Tensor ptr, Tensor roles, "
       "int? num_edges, int seed, int depth) -> Tensor");

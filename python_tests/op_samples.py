@@ -138,6 +138,10 @@ def op_samples(device="cpu"):
         "rewire_fosr": (*graph, weight, ptr, 3, 0),
         "spectral_gap": (*graph, weight, ptr, 99),
         "join_components": (*graph, integers(0, 12), 3),
+        "collapse_listed": (arcs.long(), [integers(0, 1, 2, 3, 3, 4).view(3, 2)], 12),
+        "append_pairs": (arcs.long(), arcs[0].long(), integers(0, 1, 5, 4).view(2, 2), 1),
+        "rewire_digl": (*graph, ptr, 3, 0.15, 1e-4),
+        "rewire_laser": (*graph, ptr, 3, 0.5),
         "rewire_influence": (*matrix, ptr, torch.full((12,), 7, dtype=torch.int8), 3, 0, 2),
     }
 

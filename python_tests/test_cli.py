@@ -166,6 +166,21 @@ def test_lift_then_rewire_keep_the_labels(call, dumbbell, tmp_path):
     assert "\n007,'=1+1\n" in (tmp_path / "new.csv").read_text()
 
 
+def test_methods_without_a_budget(call, tmp_path):
+    (path := tmp_path / "path.csv").write_text("source,target\na,b\nb,virtual\nvirtual,d\n")
+    report = call("rewire", path, "--method", "virtual", "--num-edges", 3)
+    assert report["edges"] == [[name, "virtual_"] for name in ("a", "b", "virtual", "d")]
+    assert list(report["not_used"]) == ["num_edges"]
+    call("rewire", path, "--method", "laser", "-o", tmp_path / "new.csv")
+    assert (tmp_path / "new.csv").read_text().split() == [
+        "source,target,distance", "a,virtual,2", "b,d,2", "a,d,3"
+    ]  # fmt: skip
+    report = call("rewire", path, "--method", "digl", "--digl-k", 2, "--digl-alpha", 1)
+    assert (report["edges"][0], report["weights"]) == (["a", "a"], pytest.approx([1] * 4))
+    few = "--size", 4, "--model", "sgc", "--trials", 1, "--epochs", 1
+    assert call("run", "RingTransfer", "--rewire", "virtual", *few)["tuples"]["virtual"] == 8000
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

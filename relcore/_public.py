@@ -18,7 +18,7 @@ from relcore.lifting import (
     lift,
 )
 from relcore.relations import Product, Relation
-from relcore.rewiring import prune, rewire
+from relcore.rewiring import prune, rewire, rewire_graphs
 from relcore.sampling import Loader
 from relcore.structure import Structure, load, pack
 
@@ -48,6 +48,7 @@ __all__ = [
     "pack",
     "prune",
     "rewire",
+    "rewire_graphs",
     "scatter",
     "sensitivity",
     "softmax",

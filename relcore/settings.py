@@ -221,6 +221,8 @@ class Settings:
                 (self.depth or self.layers) if self.rewire == "influence" and not is_idle else None
             )
             values |= {"depth": depth} | ({"rewire": "none", "num_edges": 0} if is_idle else {})
+            if depth is not None:  # trials of the method before it could aim are others
+                values["receivers"] = self.receivers
         return values
 
 

@@ -1,6 +1,8 @@
 """PyG transforms. Their output is a plain `Data`, which PyG's own `DataLoader` batches."""
 
 import copy
+import json
+from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -11,17 +13,19 @@ from torch_geometric.data import Batch
 from torch_geometric.transforms import BaseTransform
 
 from relcore.encoding import ENCODINGS, checked_options, encode
-from relcore.errors import check_choice, check_integer
+from relcore.errors import check_choice
 from relcore.graphs import EdgeLists, is_pyg_data, simplified
 from relcore.graphs.edge_lists import EDGE, is_essential
-from relcore.graphs.levels import LevelMemory, named_level
-from relcore.graphs.pyg import from_data
+from relcore.graphs.levels import LevelMemory
+from relcore.graphs.pyg import from_data, with_store
 from relcore.lifting import LIFTS, check_options, from_pyg, is_lifted, lift
-from relcore.lifting.features import nothing
 from relcore.lifting.finding import NEW_EDGES, REWIRED, WAS_PRUNED, plain_structure
+from relcore.relations import Collapsed
 from relcore.rewiring import METHODS, prune, rewire
+from relcore.rewiring.plain import PlainRewiring, lists_on
+from relcore.rewiring.rewire import recipe_step
 from relcore.structure import Structure
-from relcore.structure.pyg import Exported
+from relcore.structure.pyg import Exported, with_pairs
 
 
 class _Transform(BaseTransform):
@@ -112,122 +116,75 @@ class Encode(_Transform):
         return graph.after({"step": "encode", "kind": kind, **self.options}, kind, values)
 
 
-class _Editing(_Transform):
-    """A lifted graph stays lifted. A plain one stays the user's graph, with other edges."""
-
-    def _edit(self, s: Structure) -> Structure:
-        raise NotImplementedError
-
-    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
-        raise NotImplementedError
-
-    def forward(self, data: Any) -> Any:
-        if is_lifted(data):
-            return _exported(self._edit(_lifted(data)), data)
-        if isinstance(data, Batch):
-            return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
-        given = from_data(data, self._levels)
-        before, out = plain_structure(given, None), copy.copy(data)
-        store, device = out._store._mapping, given.edge_index.device
-        store["num_nodes"] = given.num_vertices
-        if "x" not in store:
-            store["x"] = torch.ones(given.num_vertices, 1, device=device)
-        if "edge_type" not in store:
-            given.edge_data["edge_type"] = torch.zeros_like(given.edge_index[0])
-        self._with_edges(store, given, before, self._edit(before))
-        return out
-
-
-def _lists_on_edges(store: dict[str, Any], given: EdgeLists) -> list[str]:
-    """Such as the text that PyG's from_networkx leaves, with an entry for each edge."""
-    count = given.edge_index.shape[1]
-    return [
-        key
-        for key, values in given.graph_data.items()
-        if isinstance(values, list) and isinstance(store[key], list | tuple | np.ndarray)
-        if len(store[key]) == count
-        and named_level(key) in ((EDGE,) if count == given.num_vertices else (EDGE, None))
-    ]
-
-
-def _keys(index: Any, s: Structure) -> Any:
-    return index[0] * s.num_entities + index[1]
-
-
-class Rewire(_Editing):
-    """`relcore.rewire` on each graph, lifted or plain, with the same arguments.
-
-    A plain graph gets the new edges after its own, in both directions. They have `edge_rewired`
-    set, the `edge_type` 1, the `edge_weight` 1, and zeros in other tensors of its edges.
-
-    Args:
-        edge_type: the type of the new edges, for graphs that have types of their own.
-    """
+class Rewire(_Transform):
+    """`relcore.rewire` on each lifted graph, and `relcore.rewire_graphs` on each plain one, with
+    the same arguments. For a whole data set, those calls are quicker."""
 
     def __init__(
         self,
         method: Any = "fosr",
-        num_edges: int | str = 40,
+        num_edges: int | str | None = None,
         seed: int = 0,
         *,
         edge_type: int | None = None,
+        flag: bool = False,
         **options: Any,
     ) -> None:
-        if not callable(method):
-            check_choice("method", method, METHODS)
-            check_options(f"the method {method!r}", METHODS[method], options)
-        typed = {} if edge_type is None else {"edge_type": check_integer("edge_type", edge_type)}
-        super().__init__(method, num_edges, seed, **options, **typed)
+        self._plain = plain = PlainRewiring(method, num_edges, seed, edge_type, flag, options)
+        marks = {} if edge_type is None else {"edge_type": plain.edge_type}
+        marks |= {"flag": True} if flag else {}
+        super().__init__(method, plain.num_edges, plain.seed, **options, **marks)
+        is_on_collapsed = isinstance(method, str) and method in METHODS and method != "influence"
+        step = recipe_step(*self.arguments, options)
+        self._step = json.dumps(step) if is_on_collapsed else None
 
-    def _edit(self, s: Structure) -> Structure:
-        options = {name: value for name, value in self.options.items() if name != "edge_type"}
-        return rewire(s, *self.arguments, **options)
+    def forward(self, data: Any) -> Any:
+        if isinstance(data, Batch) and not is_lifted(data):
+            return Batch.from_data_list(self._plain.of_list(data.to_data_list()))
+        if not is_lifted(data):
+            return self._plain.of_one(data, self._levels)
+        if self._plain.flag:
+            raise ValueError("flag is for plain graphs; a lifted one has edge_type")
+        out = self._step and with_pairs(data, self._step, REWIRED, self._pairs)
+        if out is None:
+            out = _exported(rewire(_lifted(data), *self.arguments, **self._plain.options), data)
+        return out
 
-    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
-        new = after.relations[REWIRED].index
-        if REWIRED in before.relations:
-            new = new[
-                :, ~torch.isin(_keys(new, after), _keys(before.relations[REWIRED].index, after))
-            ]
-        data = {
-            NEW_EDGES: torch.zeros_like(given.edge_index[0], dtype=torch.bool)
-        } | given.edge_data
-        is_edited = NEW_EDGES in out or WAS_PRUNED in out
-        is_typed = "edge_type" in out and not (
-            is_edited and torch.equal(data["edge_type"], data[NEW_EDGES].long())
-        )
-        if is_typed and "edge_type" not in self.options:
-            raise ValueError(
-                "the graph's edges have types of their own, so the new ones need one that no graph "
-                "uses; pass it as Rewire(..., edge_type=)"
-            )
-        fills = {NEW_EDGES: True, "edge_weight": 1, "edge_type": self.options.get("edge_type", 1)}
-        for name, values in data.items():
-            fill = fills.get(name, nothing(name, values) * (name == "y" or name.endswith("label")))
-            out[name] = torch.cat(
-                [values, values.new_full((new.shape[1], *values.shape[1:]), fill)]
-            )
-        out |= {key: [*out[key], *[None] * new.shape[1]] for key in _lists_on_edges(out, given)}
-        out["edge_index"] = torch.cat([given.edge_index, new.flip(0)], dim=1)
+    def _pairs(self, graph: Collapsed, size: int) -> Tensor:
+        method, num_edges, seed = self.arguments
+        budget = None if num_edges == "auto" else num_edges
+        return METHODS[method](_entities(size), graph, budget, seed, **self._plain.options)
 
 
-class Prune(_Editing):
-    """`relcore.prune` on each graph, lifted or plain, with the same arguments."""
+@lru_cache(1024)
+def _entities(size: int) -> Structure:
+    return Structure(size, {})
+
+
+class Prune(_Transform):
+    """`relcore.prune` on each graph, with the same arguments.
+
+    A lifted graph stays lifted. A plain one stays the user's graph, with fewer edges.
+    """
 
     def __init__(self, num_edges: int = 40, curvature: str = "balanced", **options: Any) -> None:
         super().__init__(num_edges, curvature, **options)
 
-    def _edit(self, s: Structure) -> Structure:
-        return prune(s, *self.arguments, **self.options)
-
-    def _with_edges(self, out: Any, given: EdgeLists, before: Structure, after: Structure) -> None:
-        index = given.edge_index
-        left = np.concatenate(
-            [_keys(r.index.cpu().numpy(), after) for r in after.relations.values()]
-        )
+    def forward(self, data: Any) -> Any:
+        if is_lifted(data):
+            return _exported(prune(_lifted(data), *self.arguments, **self.options), data)
+        if isinstance(data, Batch):
+            return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
+        given, store = from_data(data, self._levels), dict(data._store._mapping)
+        after = prune(plain_structure(given, None), *self.arguments, **self.options)
+        index, size = given.edge_index, given.num_vertices
+        left = np.concatenate([r.index.cpu().numpy() for r in after.relations.values()], axis=1)
         ends = index.cpu().numpy()
-        is_kept = np.isin(_keys(ends, after), left) | (ends[0] == ends[1])
+        is_kept = np.isin(ends[0] * size + ends[1], left[0] * size + left[1]) | (ends[0] == ends[1])
         kept = torch.from_numpy(is_kept.nonzero()[0]).to(index.device)
-        out |= {name: values.index_select(0, kept) for name, values in given.edge_data.items()}
-        out |= {key: [*compress(out[key], is_kept)] for key in _lists_on_edges(out, given)}
-        out |= {"edge_index": index.index_select(1, kept), WAS_PRUNED: True}
+        columns = {"edge_type": torch.zeros_like(index[0])} | given.edge_data
+        store |= {name: values.index_select(0, kept) for name, values in columns.items()}
+        store |= {key: [*compress(store[key], is_kept)] for key in lists_on(EDGE, store, given)}
+        store |= {"edge_index": index.index_select(1, kept), "num_nodes": size, WAS_PRUNED: True}
+        store.setdefault("x", torch.ones(size, 1, device=index.device))
+        return with_store(data, store)

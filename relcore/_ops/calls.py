@@ -25,7 +25,7 @@ HOST_OPS = [
     "rewire_afr", "rewire_sdrf", "rewire_borf", "prune", "rewire_fosr", "spectral_gap",
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex", "walk_returns",
-    "laplacian_vectors",
+    "laplacian_vectors", "rewire_digl", "rewire_laser", "collapse_listed", "append_pairs",
 ]  # fmt: skip
 CPU_ONLY_OPS = ["dropout_factors", "nonzero_rows", "rewire_gtr"]
 

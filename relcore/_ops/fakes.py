@@ -179,6 +179,19 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "join_components": _pairs,
     "rewire_gtr": _pairs,
     "rewire_influence": _pairs,
+    "collapse_listed": lambda edge_index, tuples, size: _sparse(edge_index, size),
+    "append_pairs": lambda edges, types, pairs, _: _new(
+        edges,
+        (I64, 2, total := edges.shape[1] + 2 * pairs.shape[1]),
+        (I64, total),
+        (I64, 2, 2 * pairs.shape[1]),
+    ),
+    "rewire_digl": lambda offsets, *_: _sparse(offsets, offsets.shape[0] - 1, F32),
+    "rewire_laser": lambda offsets, neighbours, ptr, radius, rho: [
+        part
+        for _ in range(radius - 1)
+        for part in _new(offsets, (I64, offsets.shape[0]), (I32, _unknown()))
+    ],
 }
 for _name, _fake in _FAKES.items():
     torch.library.register_fake(f"relcore::{_name}", _fake, lib=library)

@@ -11,8 +11,8 @@ from relcore.experiments import Result, run, usage
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import builds_whole_models
 from relcore.experiments.statistics import format_score
+from relcore.lifting.finding import is_added
 from relcore.nn import Model
-from relcore.rewiring import REWIRED
 
 # The answer is five steps from the root, and the network has four layers.
 _DEMONSTRATION: dict[str, Any] = {"model": "rgcn", "rewire": "fosr", "num_edges": 10, "epochs": 20}
@@ -28,9 +28,12 @@ def _summary(result: Result) -> str:
     s, settings, seconds = result.structure, result.settings, result.seconds
     tuples = ", ".join(f"{len(relation):,} {name}" for name, relation in s.relations.items())
     best = ", ".join(str(trial.best_epoch) for trial in result.trials)
-    rewiring = f"{settings.rewire}, budget {settings.num_edges} ({seconds['rewire']:.2f} s)"
+    budget = "" if "num_edges" in result.idle else f", budget {settings.num_edges}"
+    rewiring = f"{settings.rewire}{budget} ({seconds['rewire']:.2f} s)"
     if settings.rewire == "none" or settings.num_edges == 0 or "rewire" in result.idle:
-        rewiring = "as in the structure" if REWIRED in s.relations and settings.layers else "none"
+        rewiring = (
+            "as in the structure" if any(map(is_added, s.relations)) and settings.layers else "none"
+        )
     if diverged := sum(trial.has_diverged for trial in result.trials):
         best += f"; {diverged} diverged after that epoch"
     return "\n".join(
@@ -86,13 +89,14 @@ def main(arguments: Namespace) -> Outcome:
     settings["rewire"] = "none"
     plain = run("RingTransfer", trials, **common, **settings)
     used = rewired.settings
+    budget = "" if "num_edges" in rewired.idle else f"{used.num_edges} edges from "
     summary = (
         f"RingTransfer: the root of a ring of {used.size or 10} must name the class of the "
         "opposite vertex (chance is 20%).\n"
         f"{used.model} with {used.layers} layers, {used.lift} lift, {trials} "
         f"trial{'s' * (trials != 1)}:\n"
         f"  without rewiring: {_score(plain)}\n"
-        f"  with {used.num_edges} edges from {used.rewire}: {_score(rewired)}"
+        f"  with {budget}{used.rewire}: {_score(rewired)}"
     )
     unused = usage.only(rewired.not_used, given_settings(arguments))
     summary = "\n".join([summary, *unused_lines(unused)])

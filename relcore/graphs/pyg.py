@@ -294,6 +294,13 @@ def from_packed(store: dict[str, Any], slices: dict[str, Any], ptr: Tensor) -> E
     return _filed(index, edge_ptr, ptr, columns, slices)
 
 
+def with_store(data: Any, attributes: dict[str, Any]) -> Any:
+    """A copy of the graph that has just these attributes."""
+    out = copy.copy(data)
+    out._store.__dict__["_mapping"] = attributes
+    return out
+
+
 def as_data(given: EdgeLists) -> Iterator[Any]:
     """Each graph as a `Data` that its receiver may change."""
     from torch_geometric.data import Data

@@ -7,7 +7,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from relcore.graphs import is_instance, is_pyg_data
 from relcore.lifting.lift import is_lifted, lift
-from relcore.relations import symmetric_relation
+from relcore.relations import Relation, symmetric_relation
 from relcore.structure import Structure, pack, pyg
 
 # The relations that rewiring adds: pairs, the virtual entity's, and one for each distance.
@@ -39,6 +39,10 @@ def plain_structure(graphs: Any, features: str | None = "mean") -> Structure:
         is_new = s.edge_data[NEW_EDGES].bool()
         for name, is_own in (("upper", ~is_new), (REWIRED, is_new)):
             s.relations[name] = symmetric_relation(index[:, is_own], s.num_entities)
+        weight = s.edge_data.get("edge_weight")
+        if weight is not None and weight.ndim == 1 and bool((weight[is_new] != 1).any()):  # DIGL's
+            weighted = Relation(index[:, is_new].flip(0), weight[is_new])
+            s.relations[REWIRED] = weighted.sized(s.num_entities)
     if index is not None or WAS_PRUNED in s.graph_data:
         s.recipe += ({"step": "transforms"},)  # whose arguments the graphs do not tell
     return s

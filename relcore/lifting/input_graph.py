@@ -6,12 +6,14 @@ from torch import Tensor
 from relcore._ops import Rows, ops
 from relcore.graphs.edge_lists import EDGE
 from relcore.lifting.finding import NEW_EDGES, is_added
-from relcore.relations import collapse
+from relcore.relations import Product, collapse
 from relcore.structure import Structure
 
 
 def input_graph(s: Structure) -> Rows:
     """On vertex numbers, without directions, loops, weights or what rewiring has added."""
+    if s.cell_rows is None and s.edge_ends is None and (graph := simple_graph_of(s)):
+        return graph
     is_of_cells = bool(s.recipe) and s.recipe[0].get("kind") in ("mesh", "hypergraph")
     if s.count(EDGE) and not is_of_cells and NEW_EDGES not in s.edge_data:
         assert s.edge_ends is not None
@@ -24,6 +26,15 @@ def input_graph(s: Structure) -> Rows:
         others = joined_vertices(s)
         index = others if index is None else torch.cat([index, others], dim=1)
     return Rows(*ops.simple_graph(index, s.vertex_ptr, None, s.num_vertices))
+
+
+def simple_graph_of(s: Structure) -> Rows | None:
+    """The structure's one relation, if that is known to be a simple undirected graph."""
+    if len(s.relations) != 1:
+        return None
+    (relation,) = s.relations.values()
+    is_graph = relation.is_symmetric and relation.arity == 2 and not isinstance(relation, Product)
+    return relation.rows(1) if is_graph and not relation.is_weighted else None
 
 
 def joined_vertices(s: Structure) -> Tensor:

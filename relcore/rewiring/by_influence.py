@@ -9,7 +9,7 @@ from relcore._ops import Rows, ops
 from relcore.errors import as_indices, as_tensor, check_integer, check_range
 from relcore.graphs.edge_lists import GRAPH, VERTEX
 from relcore.influence import influence
-from relcore.lifting.input_graph import joined_vertices
+from relcore.lifting.input_graph import joined_vertices, simple_graph_of
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.structure import Structure
 from relcore.structure.table import CELL
@@ -79,12 +79,8 @@ def _roles(s: Structure, aims: dict[str, Any]) -> Tensor:
 def _graph_of_vertices(s: Structure) -> Rows | None:
     """Where no walk through other entities is shorter than one from vertex to vertex. That holds
     if all vertices of a cell are neighbours, and spares the dense relations of hubs' cells."""
-    upper = s.relation("upper") if "upper" in s.relations else None
-    if upper is None or not s.has_vertex_entities:
-        return None
-    if s.cell_rows is None:
-        rows = upper.plain_rows() if len(s.relations) == 1 and upper.is_symmetric else None
-        return rows[0] if rows and rows[1] is None and not upper.is_given else None
+    if s.face_rows is None:
+        return simple_graph_of(s) if s.cell_rows is None else None
     first = s.recipe[0] if s.recipe else {}
     is_simplicial = first.get("kind") == "clique" or first.get("step") == "from_simplices"
     names = {s.derived_name(relation) for relation in s.relations.values()}

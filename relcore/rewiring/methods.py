@@ -13,6 +13,7 @@ from relcore._ops import ops
 from relcore.relations import Collapsed
 from relcore.rewiring.by_influence import by_influence
 from relcore.rewiring.gtr import gtr
+from relcore.rewiring.rules import digl, laser
 from relcore.rewiring.virtual import with_virtual_entity
 from relcore.structure import Structure
 
@@ -48,7 +49,11 @@ METHODS: dict[str, Callable[..., Tensor]] = {
 }
 WITH_AUTO = ("afr3", "afr4", "influence")  # they take None for a budget, and find one
 # These follow a rule instead of a budget, and each gives the whole new structure.
-WITHOUT_BUDGET: dict[str, Callable[..., Structure]] = {"virtual": with_virtual_entity}
+WITHOUT_BUDGET: dict[str, Callable[..., Structure]] = {
+    "virtual": with_virtual_entity,
+    "digl": digl,
+    "laser": laser,
+}
 
 
 def all_methods() -> dict[str, Callable[..., Any]]:

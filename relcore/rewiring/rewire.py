@@ -10,7 +10,8 @@ from relcore._ops import progress as progress_bar
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import check_options, structure_of
 from relcore.lifting.finding import REWIRED as REWIRED
-from relcore.relations import Product, Relation, collapse, symmetric_relation
+from relcore.lifting.input_graph import simple_graph_of
+from relcore.relations import Collapsed, Product, Relation, collapse, symmetric_relation
 from relcore.rewiring.by_influence import with_named_aims
 from relcore.rewiring.custom import with_callable
 from relcore.rewiring.methods import METHODS, WITH_AUTO, WITHOUT_BUDGET, all_methods
@@ -50,16 +51,14 @@ def rewire(
         2
     """
     num_edges, seed = checked_arguments(method, num_edges, seed, options)
-    s = structure_of(s)
+    s, step = structure_of(s), recipe_step(method, num_edges, seed, options)
     with progress_bar("Rewiring", progress):
         if num_edges is None:
             assert isinstance(method, str)
-            options = {**(WITHOUT_BUDGET[method].__kwdefaults__ or {}), **options}
             out = WITHOUT_BUDGET[method](s, **options)
-            return out.after(described("rewire", {"method": method, **options}), out.relations)
-        check_extensible(s)
+            return out.after(step, out.relations)
+        _check_extensible(s)
         pairs = new_pairs(s, method, num_edges, seed, options)
-    step = described("rewire", {"method": method, "num_edges": num_edges, "seed": seed, **options})
     earlier = s.relation(REWIRED) if REWIRED in s.relations else None
     return s.after(step, {**s.relations, REWIRED: _extended(earlier, pairs, s.num_entities)})
 
@@ -84,7 +83,16 @@ def checked_arguments(
     return num_edges, seed
 
 
-def check_extensible(s: Structure) -> None:
+def recipe_step(method: Any, num_edges: Any, seed: int, options: dict[str, Any]) -> dict[str, Any]:
+    fixed = (
+        WITHOUT_BUDGET[method].__kwdefaults__ or {}
+        if num_edges is None
+        else {"num_edges": num_edges, "seed": seed}
+    )
+    return described("rewire", {"method": method, **fixed, **options})
+
+
+def _check_extensible(s: Structure) -> None:
     if REWIRED in s.relations and (arity := s.relations[REWIRED].arity) != 2:
         raise ValueError(
             f"the relation {REWIRED!r} must be binary to be added to, got arity {arity}"
@@ -100,12 +108,19 @@ def new_pairs(
     found = []
     for first, part in _parts(s):
         if callable(method):
-            pairs = with_callable(method, part, collapse(part), budget or 0, **options)
+            pairs = with_callable(method, part, _collapsed(part), budget or 0, **options)
         else:
-            graph = None if method == "influence" else collapse(part)
+            graph = None if method == "influence" else _collapsed(part)
             pairs = METHODS[method](part, graph, budget, seed, **options)
         found.append(pairs + first if first else pairs)
     return found[0] if len(found) == 1 else torch.cat(found, dim=1)
+
+
+def _collapsed(s: Structure) -> Collapsed:
+    """A simple graph is its own."""
+    if (graph := simple_graph_of(s)) is None:
+        return collapse(s)
+    return Collapsed(graph, graph.columns.new_ones(graph.columns.shape, dtype=torch.float64))
 
 
 def _parts(s: Structure) -> Iterator[tuple[int, Structure]]:

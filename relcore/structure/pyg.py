@@ -5,16 +5,18 @@ Each entity is a node. The names follow PyG's rules for batching, so no subclass
 
 import copy
 import json
-from functools import cache
-from typing import Any
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import offsets_of, ops
+from relcore._ops import Rows, offsets_of, ops
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
-from relcore.graphs.pyg import as_rows, unshifted
-from relcore.relations import Relation
+from relcore.graphs.pyg import as_rows, unshifted, with_store
+from relcore.relations import Collapsed, Relation
 from relcore.structure import attributes
 from relcore.structure.flat import Flat, flatten, is_sizes, joined_description, sizes_key, unflatten
 from relcore.structure.table import CELL, Table
@@ -36,6 +38,8 @@ _OWN = {
     "batch",
     "ptr",
 }
+_CORE = "edge_index", "edge_type", _SIZES, "num_nodes"
+_FEW_TUPLES = 1 << 14  # beyond these, the factored form is quicker to collapse
 _RENAMED = {
     "edge_ends": "input_edge_index",
     "face_index": "cell_faces",
@@ -150,6 +154,54 @@ class Exported:
         padded = torch.constant_pad_nd(values, (0, 0, 0, self._store["num_nodes"] - len(values)))
         out._store._mapping.update({name: padded, DESCRIPTION: json.dumps(old | new)})
         return out
+
+
+class _Extension(NamedTuple):
+    text: str  # the description afterwards
+    number: int  # of the new relation
+    tuples: list[str]
+    names: frozenset[str]  # of all that the graph may hold
+
+
+@lru_cache(64)
+def _extension(text: str, step: str, name: str) -> _Extension | None:
+    old = json.loads(text)
+    relations, names = old["relations"], old.get("names", {})
+    key = f"relation{len(relations)}_index"
+    held = frozenset({*names.values(), *old.get("tuples", ()), *_OWN} - {"edge_weight", "ptr"})
+    if "sizes" not in old or name in dict(relations) or key in held:
+        return None
+    new = {
+        "relations": [*relations, [name, "symmetric"]],
+        "recipe": [*old["recipe"], json.loads(step)],
+        "names": names | {key: key},
+    }
+    return _Extension(json.dumps(old | new), len(relations), old["tuples"], held)
+
+
+def with_pairs(
+    data: Any, step: str, name: str, choose: Callable[[Collapsed, int], Tensor]
+) -> Any | None:
+    """One graph from `to_data`, with the symmetric relation of the pairs that `choose` finds in its
+    collapsed graph, and a step, as JSON. None unless the graph is small and as it was exported."""
+    store = data._store._mapping
+    plan = _extension(text, step, name) if isinstance(text := store[DESCRIPTION], str) else None
+    if plan is None or not store.keys() <= plan.names or not store.keys() >= {*plan.tuples, *_CORE}:
+        return None
+    index, types, sizes, size = (store[key] for key in _CORE)
+    if not index.is_cpu or index.shape[1:] != types.shape or index.shape[1] > _FEW_TUPLES:
+        return None
+    row = sizes.tolist()[0]
+    if row[0] != size or _checksum(store, plan.tuples).item() != row[-1]:
+        return None
+    *rows, weight = ops.collapse_listed(index, [store[key] for key in plan.tuples], size)
+    pairs = choose(Collapsed(Rows(*rows), weight), size)
+    index, types, added = ops.append_pairs(index, types, pairs, plan.number)
+    store = store | {"edge_index": index, "edge_type": types, DESCRIPTION: plan.text}
+    row[-1] = _checksum(store, plan.tuples).item()
+    store[f"relation{plan.number}_index"] = added
+    store[_SIZES] = torch.from_numpy(np.array([row], np.int64))
+    return with_store(data, store)
 
 
 def _weights(relation: Relation) -> Tensor:

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/host/per_graph.h"
+#include "ops/host/start_blocks.h"
 #include "solvers/encoding/eigenmaps.h"
 #include "solvers/encoding/walks.h"
 
@@ -24,26 +25,11 @@ inline Tensor walk_returns(Tensor offsets, Tensor neighbours, Tensor ptr, int64_
       graph.num_rows, [=](int64_t v) { shares[v] = graph.size(v) ? 1.0 / graph.size(v) : 0; },
       call.kTrivial);
 
-  // Threads take blocks of starts, so they share one large graph as they do many small ones.
-  std::vector<std::pair<Id, Id>> blocks;
-  std::vector<Id> order(graph.num_rows);
-  std::iota(order.begin(), order.end(), 0);
-  int64_t largest = 0;
-  for (Id g = 0; g + 1 < starts.size(); ++g) {
-    largest = larger(largest, starts[g + 1] - starts[g]);
-    if (starts[g + 1] - starts[g] > kLargeGraph)
-      list_nearby(graph, starts[g], starts[g + 1], &order[starts[g]]);
-    for (Offset v = starts[g]; v < starts[g + 1]; v += Walks::kStarts) blocks.emplace_back(g, v);
-  }
-  const int64_t count = std::ssize(blocks), grain = largest > kLargeGraph ? 1 : 32;
-  call.memory.admit(1.0 * Walks::kBytesPerVertex * largest * cpu::workers_for(count, grain),
-                    "Use fewer threads", "Working space");
-  call.for_each_with(
-      count, grain, [&](int) { return Walks(graph, shares, largest); },
-      [&](int64_t i, Walks& walks) {
-        const auto [g, start] = blocks[i];
-        const int64_t size = smaller<int64_t>(Walks::kStarts, starts[g + 1] - start);
-        walks.run(starts[g], starts[g + 1], &order[start], size, steps, out.data);
+  const StartBlocks blocks(graph, starts, Walks::kStarts, kLargeGraph);
+  blocks.for_each(
+      call, Walks::kBytesPerVertex, [&] { return Walks(graph, shares, blocks.largest); },
+      [&](const StartBlocks::Block& block, Walks& walks) {
+        walks.run(block.first, block.last, block.starts, block.count, steps, out.data);
       });
   return out.tensor;
 }

@@ -135,7 +135,7 @@ class Rewire(_Transform):
         marks |= {"flag": True} if flag else {}
         super().__init__(method, plain.num_edges, plain.seed, **options, **marks)
         is_on_collapsed = isinstance(method, str) and method in METHODS and method != "influence"
-        step = recipe_step(*self.arguments, options)
+        step = recipe_step(method, plain.num_edges, plain.seed, options)
         self._step = json.dumps(step) if is_on_collapsed else None
 
     def forward(self, data: Any) -> Any:

@@ -29,7 +29,7 @@ NEW_NODES = "node_virtual"
 class _New(NamedTuple):
     """Edges to add, in the order of their graphs, and each graph's numbered from 0."""
 
-    index: Tensor
+    edges: Tensor
     ptr: Tensor | None  # None for one graph
     relation: Tensor | None = None  # from 0, where a method makes several
     weight: Tensor | None = None
@@ -124,7 +124,7 @@ class PlainRewiring:
             )
 
     def _edge_columns(self, given: EdgeLists, new: _New) -> dict[str, Tensor]:
-        data, count, own = dict(given.edge_data), new.index.shape[1], given.edge_index
+        data, count, own = dict(given.edge_data), new.edges.shape[1], given.edge_index
         if "edge_type" not in data:
             data["edge_type"] = own.new_zeros(own.shape[1])
         elif self.edge_type is None:
@@ -148,12 +148,12 @@ class PlainRewiring:
             marks, held = columns[NEW_EDGES][:, None], columns.get("edge_attr")
             held = None if held is None else held.flatten(1) if held.ndim > 1 else held[:, None]
             columns["edge_attr"] = marks.float() if held is None else torch.cat([held, marks], 1)
-        return columns | {"edge_index": join(own, new.index, 1)}
+        return columns | {"edge_index": join(own, new.edges, 1)}
 
     def _columns(self, given: EdgeLists) -> Iterator[tuple[dict[str, Tensor], Tensor | None]]:
         """All tensors that change, first the edges' and then the vertices', with their bounds."""
         new = self._new_edges(given)
-        bounds = None if new.ptr is None else new.ptr + given.edge_ptr
+        bounds = None if new.ptr is None or given.edge_ptr is None else new.ptr + given.edge_ptr
         yield self._edge_columns(given, new), bounds
         data, bounds = given.vertex_data, None if new.ptr is None else given.ptr
         size, device = given.num_vertices, given.ptr.device
@@ -166,7 +166,7 @@ class PlainRewiring:
                 name: join(values, _blank(name, values, count, (name == NEW_NODES) or None))
                 for name, values in data.items()
             }
-            bounds = None if bounds is None else bounds + steps
+            bounds = None if bounds is None or steps is None else bounds + steps
         yield made, bounds
 
     def of_one(self, data: Any, choose: Chooser | None = None) -> Any:
@@ -220,7 +220,8 @@ class PlainRewiring:
             assert bounds is not None
             store._mapping.update(tensors)
             out.slices |= dict.fromkeys(tensors, bounds.cpu())
-        store.__dict__["_num_nodes"], store["num_nodes"] = bounds.diff().tolist(), int(bounds[-1])
+            sizes = bounds.diff().tolist()  # in the end, the vertices'
+        store.__dict__["_num_nodes"], store["num_nodes"] = sizes, sum(sizes)
         return out
 
 

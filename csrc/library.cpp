@@ -94,6 +94,15 @@ STABLE_TORCH_LIBRARY(relcore, m) {
         ", Tensor rows, Tensor pair_offsets, Tensor pair_columns, int t) -> Tensor");
   m.def("extended_forman(" MATRIX ") -> Tensor");
 
+  // Sampling
+  m.def(
+      "sample_rows(Tensor offsets, Tensor columns, Tensor? member_offsets, Tensor? member_columns, "
+      "bool without_self, Tensor receivers, int fanout, int seed, int most) -> " STEPS);
+  m.def("sample_cells(" GRAPH
+        ", bool has_rings, int relation, Tensor receivers, int fanout, int seed, int most) "
+        "-> " STEPS);
+  m.def("number_cells(Tensor(a!) table, Tensor(b!) known, int count, Tensor found) -> " TWO);
+
   // Curvature
   m.def("forman_curvature(" GRAPH ", int longest) -> " TWO);
   m.def("balanced_curvature(" GRAPH ", Tensor? among=None) -> " TWO);

@@ -19,11 +19,12 @@ from relcore.lifting import (
 )
 from relcore.relations import Product, Relation
 from relcore.rewiring import prune, rewire, rewire_graphs
-from relcore.sampling import Loader
+from relcore.sampling import Loader, NeighborLoader
 from relcore.structure import Structure, load, pack
 
 __all__ = [
     "Loader",
+    "NeighborLoader",
     "Product",
     "Relation",
     "SizeLimitError",

@@ -15,6 +15,7 @@ from relcore.molecule_defaults import defaults_for
 
 # The stages of a run. Runs that agree up to a stage share its result.
 DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
+SEEDS_IN_BATCH = 512
 
 
 def _setting(stage: str, default: Any, text: str, least: float | None = None) -> Any:
@@ -152,7 +153,16 @@ class Settings:
         TRAIN, None, "cross-validate: each trial tests on the next of so many folds", 2
     )
     epochs: int = _setting(TRAIN, 500, "the most epochs", 1)
-    batch_size: int = _setting(TRAIN, 64, "graphs in a batch", 1)
+    batch_size: int = _setting(
+        TRAIN, 64, "graphs in a batch; with neighbors, seeds, by default 512", 1
+    )
+    neighbors: tuple[int, ...] | None = _later(
+        TRAIN,
+        None,
+        "train on samples of one large graph, with a fan-out for each layer (10,10) or one for "
+        "all; -1 takes all neighbours. By default only if the whole would not fit; none for never",
+    )
+    exact_test: bool = _later(TRAIN, False, "with neighbors, test on all of them, however many")
     lr: float = _setting(TRAIN, 1e-3, "Adam's learning rate", 0)
     weight_decay: float = _setting(TRAIN, 0.0, "Adam's weight decay", 0)
     optimizer: str = _later(TRAIN, "adam", "adam, or adamw for decoupled weight decay")
@@ -190,6 +200,11 @@ class Settings:
             object.__setattr__(self, "encode", None)
         if self.warmup >= self.epochs:
             raise ValueError(f"warmup must be under the {self.epochs} epochs, got {self.warmup}")
+        if self.neighbors and len(self.neighbors) not in (1, self.layers):
+            raise ValueError(
+                f"neighbors must have a fan-out for each of the {self.layers} layers, or one for "
+                f"all; got {len(self.neighbors)}"
+            )
         if self.clip == 0:
             raise ValueError("clip must be positive; leave it out for no clipping")
         if max(self.lr_factor, self.dropout or 0, self.layer_dropout, self.input_dropout) > 1:
@@ -201,7 +216,15 @@ class Settings:
         check_keys(values, [each.name for each in fields(Settings)])
         if are_molecules or values.get("smiles") is not None:
             values = defaults_for(values.get("model")) | dict(values)
+        if fanouts := _fanouts(values.get("neighbors")):
+            layers = {"layers": len(fanouts)} if len(fanouts) > 1 else {}
+            values = {"batch_size": SEEDS_IN_BATCH, **layers, **values}
         return Settings(**values)
+
+    @property
+    def lifts_each_batch(self) -> bool:
+        """Rewiring needs the whole complex."""
+        return bool(self.neighbors) and self.lift in ("clique", "ring") and self.rewire == "none"
 
     def up_to(self, stage: str) -> dict[str, Any]:
         """The settings that decide the result of this stage."""
@@ -215,6 +238,8 @@ class Settings:
         }
         if self.lift != "khop":  # so that trials recorded before this setting keep their names
             values.pop("hops", None)
+        if stage in (LIFT, REWIRE) and self.lifts_each_batch:
+            values["lifts_each_batch"] = True
         if REWIRE in wanted:
             is_idle = self.rewire == "none" or self.num_edges == 0
             depth = (
@@ -239,10 +264,24 @@ def kinds_of(annotation: Any) -> list[type]:
     return [typing.get_origin(option) or option for option in options]
 
 
+def _fanouts(value: Any) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    listed = value.split(",") if isinstance(value, str) else value
+    words = [str(each).strip() for each in (listed if hasattr(listed, "__iter__") else [listed])]
+    if words in ([], ["none"]):
+        return ()
+    if not all(word == "-1" or (word.isdecimal() and int(word) > 0) for word in words):
+        raise ValueError(f"neighbors must be positive integers or -1, or 'none'; got {words}")
+    return tuple(map(int, words))
+
+
 def _typed(name: str, value: Any, annotation: Any) -> Any:
     kinds = kinds_of(annotation)
     if name == "model" and callable(value):
         return value
+    if name == "neighbors":
+        return _fanouts(value)
     if hasattr(value, "item"):  # a NumPy scalar
         value = value.item()
     if (name.endswith("columns") or name == "encode") and value is not None:

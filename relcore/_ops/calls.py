@@ -27,7 +27,9 @@ HOST_OPS = [
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex", "walk_returns",
     "laplacian_vectors", "rewire_digl", "rewire_laser", "collapse_listed", "append_pairs",
 ]  # fmt: skip
-CPU_ONLY_OPS = ["dropout_factors", "nonzero_rows", "rewire_gtr"]
+CPU_ONLY_OPS = [
+    "dropout_factors", "nonzero_rows", "rewire_gtr", "sample_rows", "sample_cells", "number_cells",
+]  # fmt: skip
 
 WITHOUT_DERIVATIVE = [
     "attention", "attention_backward", "scatter_rows", "scatter_rows_backward", "run_program",

@@ -47,6 +47,17 @@ def _colour_tuples(colours: Tensor, firsts: Tensor, *relations: Any) -> Any:
     return out
 
 
+def _drawn_rows(offsets: Tensor, _: Tensor, members: Any, *rest: Any) -> Any:
+    n, shape = rest[2].shape[0], (1 if members is None else 2, _unknown())
+    return _new(offsets, (I64, n + 1), (F64, n), (I32, *shape), (I64, *shape))
+
+
+def _drawn_cells(offsets: Tensor, _: Tensor, __: bool, relation: int, *rest: Any) -> Any:
+    (n, width), count = rest[0].shape, _unknown()
+    found = I32, 2 if relation in (2, 3) else 1, count, width
+    return _new(offsets, (I64, n + 1), (F64, n), found, (F32, count))
+
+
 def _sparse(like: Tensor, rows: int, dtype: torch.dtype = F64) -> Any:
     entries = _unknown()
     return _new(like, (I64, rows + 1), (I32, entries), (dtype, entries))
@@ -157,6 +168,9 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "run_program_backward": _program_backward,
     "dropout_factors": lambda x, p, seed: x.new_empty(x.numel(), dtype=F32),
     "nonzero_rows": lambda x, most: [*_sparse(x, x.shape[0], F32)],
+    "sample_rows": _drawn_rows,
+    "sample_cells": _drawn_cells,
+    "number_cells": lambda table, known, _, found: _new(table, (I32, found.shape[0]), (I64, 1)),
     "sparse_sum": lambda offsets, *_: _sparse(offsets[0], offsets[0].shape[0] - 1),
     "power_rows": lambda offsets, columns, values, rows, t: _sparse(offsets, rows.shape[0]),
     "power_entries": lambda offsets, *rest: _new(offsets, (F64, rest[-2].shape[0])),

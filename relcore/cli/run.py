@@ -7,7 +7,7 @@ from relcore.cli.arguments import given_settings
 from relcore.cli.entry import Outcome
 from relcore.cli.files import check_output, unused_lines
 from relcore.data.description import in_words
-from relcore.experiments import Result, run, usage
+from relcore.experiments import Result, processes, run, usage
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.own_model import builds_whole_models
 from relcore.experiments.statistics import format_score
@@ -24,9 +24,21 @@ def _score(result: Result, which: str = "test") -> str:
     return f"{which} {metric.label} {text}{metric.unit}"
 
 
+def _sampling(result: Result) -> list[str]:
+    settings = result.settings
+    if not settings.neighbors:
+        return []
+    is_sampled = any(trial.is_test_sampled for trial in result.trials)
+    tested = "on samples too (--exact-test takes all)" if is_sampled else "on all neighbours"
+    fanouts = ",".join(map(str, settings.neighbors))
+    line = f"sampling  fan-outs {fanouts}, {settings.batch_size} seeds in a batch; tested {tested}"
+    return [line, *[f"note      {result.note}"] * bool(result.note)]
+
+
 def _summary(result: Result) -> str:
     s, settings, seconds = result.structure, result.settings, result.seconds
-    tuples = ", ".join(f"{len(relation):,} {name}" for name, relation in s.relations.items())
+    tuples = ", ".join(f"{count:,} {name}" for name, count in result.tuples.items())
+    cells = f"{s.num_entities:,} entities" if result.is_lifted_whole else "found around each batch"
     best = ", ".join(str(trial.best_epoch) for trial in result.trials)
     budget = "" if "num_edges" in result.idle else f", budget {settings.num_edges}"
     rewiring = f"{settings.rewire}{budget} ({seconds['rewire']:.2f} s)"
@@ -41,9 +53,10 @@ def _summary(result: Result) -> str:
             f"data      {in_words(result.read)}",
             f"targets   {result.targets}",
             f"split     {result.split_in_words}",
-            f"lift      {result.lift}: {s.num_entities:,} entities ({seconds['lift']:.2f} s)",
+            f"lift      {result.lift}: {cells} ({seconds['lift']:.2f} s)",
             f"rewiring  {rewiring}",
-            f"tuples    {tuples}",
+            *[f"tuples    {tuples}"] * result.is_lifted_whole,
+            *_sampling(result),
             f"model     {settings.model}, {settings.layers} layers of {settings.hidden}, on "
             f"{settings.device}",
             *unused_lines(result.not_used),
@@ -59,6 +72,8 @@ def _on_data(arguments: Namespace, options: dict[str, Any]) -> Outcome:
         if builds_whole_models(options.get("model", "")):
             raise ValueError("--save is for relcore's models, which may have a layer of your own")
     result = run(arguments.data, arguments.trials, **options)
+    if processes.is_follower(result.settings):
+        raise SystemExit(0)
     summary, report = _summary(result), result.to_dict()
     if arguments.save is not None:
         best = result.best_trial

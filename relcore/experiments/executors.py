@@ -16,6 +16,7 @@ from typing import Any, Protocol
 
 import torch
 
+from relcore.experiments.neighbourhoods import SampledTask
 from relcore.experiments.preparation import usable_device
 from relcore.experiments.task import Task
 from relcore.experiments.training import Trial, train
@@ -27,7 +28,10 @@ Outcome = tuple[str, Trial] | BaseException  # the metric and the trial, or what
 
 def task_of(s: Structure | bytes, settings: Settings) -> Task:
     structure = pickle.loads(s) if isinstance(s, bytes) else s
-    return Task(structure.to(usable_device(settings.device)), settings)
+    device = usable_device(settings.device)
+    if settings.neighbors:
+        return SampledTask(structure, settings, device)
+    return Task(structure.to(device), settings)
 
 
 def run_trial(

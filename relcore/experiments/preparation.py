@@ -13,6 +13,7 @@ from relcore.data.loading import refuse_file_options
 from relcore.encoding import ENCODINGS, encode
 from relcore.errors import check_choice
 from relcore.experiments.metrics import METRICS
+from relcore.experiments.neighbourhoods import UNLIFTED
 from relcore.experiments.own_model import builder, is_own
 from relcore.experiments.schedules import SCHEDULES
 from relcore.experiments.splits import SPLITS
@@ -25,6 +26,7 @@ from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
 from relcore.rewiring import prune, rewire
 from relcore.rewiring.methods import WITH_AUTO, WITHOUT_BUDGET, all_methods
+from relcore.sampling.unlifted import can_draw
 from relcore.settings import Settings, setting_of
 from relcore.structure import Structure
 
@@ -133,6 +135,10 @@ def _lifted(graphs: Any, settings: Settings, progress: bool, with_features: bool
     s = find_structure(graphs)
     if s is not None:
         return s if settings.relations is None else s.with_relations(settings.relations)
+    if settings.lifts_each_batch and all(map(can_draw, settings.relations or ())):
+        s = lift(graphs, "none")
+        s.shared_data[UNLIFTED] = True
+        return s
     options = {
         name: getattr(settings, name)
         for name in LIFTS[settings.lift].__kwdefaults__ or ()

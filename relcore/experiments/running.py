@@ -1,6 +1,7 @@
 """One setting from data to result: lift, rewire, train."""
 
 import os
+import sys
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -10,9 +11,10 @@ from torch import nn
 
 from relcore.data.description import describe
 from relcore.errors import check_integer
-from relcore.experiments import preparation, usage
+from relcore.experiments import fitting, preparation, processes, usage
 from relcore.experiments.checkpoints import paths_in
 from relcore.experiments.metrics import METRICS
+from relcore.experiments.neighbourhoods import UNLIFTED, why_not_sampled
 from relcore.experiments.own_model import name_of
 from relcore.experiments.splits import with_given_split
 from relcore.experiments.statistics import Estimate
@@ -40,6 +42,7 @@ class Result:
     split_in_words: str
     idle: dict[str, str]  # the settings that had no effect, and why
     not_used: dict[str, str]  # those of them that were asked for
+    note: str | None = None  # why it chose to sample
 
     @property
     def test(self) -> Estimate:
@@ -55,6 +58,16 @@ class Result:
         choose = min if METRICS[self.metric].is_error else max
         return choose(range(len(self.trials)), key=lambda i: self.trials[i].validation)
 
+    @property
+    def is_lifted_whole(self) -> bool:
+        """Otherwise `structure` is the plain graph, whose cells were found for each batch."""
+        return UNLIFTED not in self.structure.shared_data
+
+    @property
+    def tuples(self) -> dict[str, int]:
+        relations = self.structure.relations if self.is_lifted_whole else {}
+        return {name: len(relation) for name, relation in relations.items()}
+
     def to_dict(self) -> dict[str, Any]:
         s = self.structure
         return {
@@ -65,8 +78,9 @@ class Result:
             "validation_mean": self.validation.mean,
             "validation_sem": self.validation.sem,
             "num_graphs": len(s),
-            "num_entities": s.num_entities,
-            "tuples": {name: len(relation) for name, relation in s.relations.items()},
+            "num_entities": s.num_entities if self.is_lifted_whole else None,
+            "tuples": self.tuples,
+            "note": self.note,
             "seconds": self.seconds,
             "read": self.read,
             "targets": self.targets,
@@ -108,6 +122,10 @@ def run(
     marks = [time.perf_counter()]
     dataset = preparation.load(data, settings, data_dir, progress)
     settings = Settings.of(options, are_molecules(dataset.graphs))
+    settings, note = fitting.sampled_if_too_large(dataset.graphs, settings, options)
+    progress = progress and not processes.is_follower(settings)
+    if note and progress:
+        print(f"relcore: note: {note}", file=sys.stderr)
     marks.append(time.perf_counter())
     s = preparation.lifted(dataset.graphs, settings, progress)
     s = s if parts is None else with_given_split(s, parts)
@@ -117,12 +135,15 @@ def run(
     task, seeds = Task(s, settings), range(settings.seed, settings.seed + trials)
     for seed in seeds:
         task.split.parts(seed)
+    if settings.neighbors and (reason := why_not_sampled(s, task.targets.level, settings)):
+        raise ValueError(reason)
     workers = count_workers(workers, s, settings, trials)
     s = preparation.rewired(s, settings, progress)
     marks.append(time.perf_counter())
 
     paths = [None] * trials if checkpoints is None else paths_in(checkpoints, s, settings, seeds)
-    finished = run_trials(s, settings, paths, workers, progress)
+    with processes.together(settings) as own:
+        finished = run_trials(s, own, paths, 1 if processes.are_several() else workers, progress)
     marks.append(time.perf_counter())
     seconds = {
         stage: b - a for stage, a, b in zip(("load", "lift", "rewire", "train"), marks, marks[1:])
@@ -145,4 +166,5 @@ def run(
         task.split.describe(settings.seed),
         idle,
         usage.only(idle, options),
+        note,
     )

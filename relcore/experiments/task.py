@@ -37,6 +37,13 @@ class Batch(NamedTuple):
     counts: Tensor | None = None  # True on the targets that count, when not all do
 
 
+class Scored(NamedTuple):
+    out: Tensor
+    target: Tensor
+    counts: Tensor
+    total_loss: Tensor
+
+
 class _Batches:
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
@@ -90,7 +97,7 @@ class Task:
         self.readout = _readout_for(s, targets, settings)
         self.metric = targets.metric
         self.outputs = Outputs(targets.kind, targets.names, targets.classes)
-        self._batch_size = settings.batch_size
+        self.device, self._batch_size = s.device, settings.batch_size
         self._scales = settings.scale_targets and targets.is_regression
         self._loss = F.mse_loss if self.metric == "rmse" else _LOSSES[targets.kind]
         self.structure = self._aiming_at(_inputs(s, targets, settings), targets.values)
@@ -132,6 +139,20 @@ class Task:
             return [Batch(self.structure, s.y, table.get(COUNTS))]
         return _Batches(Loader(s, self._batch_size, shuffle, indices=self.split.graphs(examples)))
 
+    def held_out(self, examples: Tensor) -> Iterable[Batch]:
+        """Batches that are scored many times."""
+        return list(self.batches(examples))
+
+    def attach(self, model: nn.Module) -> None:
+        """Called with the model that the next batches are for."""
+
+    def after_backward(self, model: nn.Module) -> None:
+        """Called before each step of the optimizer."""
+
+    def test(self, model: nn.Module, examples: Tensor) -> tuple[float, bool]:
+        """The score, and whether it rests on sampled neighbours."""
+        return self.evaluate(model, self.batches(examples))[0], False
+
     def loss(self, out: Tensor, batch: Batch) -> Tensor:
         """The mean over the targets that count. It never waits for a device."""
         # torch would broadcast [rows] against [rows, 1].
@@ -145,18 +166,23 @@ class Task:
         losses = self._loss(out, batch.target, reduction="none").where(batch.counts, 0)
         return losses.sum() / batch.counts.sum().clamp(min=1)
 
-    def evaluate(self, model: nn.Module, batches: Sequence[Batch]) -> tuple[float, float]:
+    def evaluate(self, model: nn.Module, batches: Iterable[Batch]) -> tuple[float, float]:
         """The score, in the targets' own units, and the loss; NaN if an output that counts is not
         finite."""
+        return self.score_of(self.gathered(model, batches))
+
+    def gathered(self, model: nn.Module, batches: Iterable[Batch]) -> list[Scored]:
         model.eval()
-        gathered = []
         with torch.no_grad():
-            for batch in batches:
-                out, counts = model(batch.structure), batch.counts
-                if counts is None:
-                    counts = torch.ones_like(batch.target, dtype=torch.bool)
-                total = self.loss(out, batch) * counts.sum()
-                gathered.append((out, batch.target, counts, total.view(1)))
+            return [self.scored(model(batch.structure), batch) for batch in batches]
+
+    def scored(self, out: Tensor, batch: Batch) -> Scored:
+        counts = batch.counts
+        if counts is None:
+            counts = torch.ones_like(batch.target, dtype=torch.bool)
+        return Scored(out, batch.target, counts, (self.loss(out, batch) * counts.sum()).view(1))
+
+    def score_of(self, gathered: Sequence[Scored]) -> tuple[float, float]:
         out, target, known, totals = (torch.cat(each).cpu() for each in zip(*gathered))
         rows = known.view(len(known), -1).any(1)
         out, target, known = out[rows].double(), target[rows], known[rows]

@@ -35,6 +35,7 @@ class Trial:
     validation_by_epoch: list[float] = field(default_factory=list)
     has_diverged: bool = False  # training stopped there, after the epoch that is scored
     parameters: int | None = None  # None in records from before they were counted
+    is_test_sampled: bool = False  # its score rests on sampled neighbours
 
 
 def train(
@@ -49,7 +50,7 @@ def train(
     The test examples are scored once, after that epoch has been chosen. With `checkpoint`, the
     trial goes on from that file, and leaves it for the caller to delete.
     """
-    device = task.structure.device
+    device = task.device
     with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(seed)
         training = _Training(task, settings, seed)
@@ -64,11 +65,12 @@ class _Training:
         self._task = task = task.fitted(self._parts[0])
         self._settings, s = settings, task.seen_in(self._parts[0])
         model = build_model(settings, s, task.targets.out_channels, task.readout)
-        self.model = model.to(s.device)
+        self.model = model.to(task.device)
         if isinstance(model, Model):
             model.encoder.ignores_edges = not settings.edge_features
             model.outputs = task.outputs
             model.source = {"smiles": settings.smiles} if settings.smiles else {}
+        task.attach(self.model)
         self._optimizer = OPTIMIZERS[settings.optimizer](
             model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
         )
@@ -80,7 +82,7 @@ class _Training:
     def run(self, on_epoch: Callable[[int, float], object] | None, checkpoint: Checkpoint) -> None:
         task, settings, trial = self._task, self._settings, self._trial
         batches = task.batches(self._parts[0], shuffle=True)
-        held_out = list(task.batches(self._parts[1]))
+        held_out = task.held_out(self._parts[1])
         if (state := checkpoint.resume()) is not None:
             self._restore(state)
         while not self._is_over:
@@ -101,6 +103,7 @@ class _Training:
         for batch in batches:
             optimizer.zero_grad()
             self._task.loss(self.model(batch.structure), batch).backward()
+            self._task.after_backward(self.model)
             if most is not None:
                 nn.utils.clip_grad_norm_(optimizer.param_groups[0]["params"], most, foreach=True)
             optimizer.step()
@@ -150,7 +153,7 @@ class _Training:
         self.model.load_state_dict(self._best_weights)
         self.model.zero_grad()
         trial.parameters = sum(p.numel() for p in self.model.parameters() if not is_lazy(p))
-        trial.test = task.evaluate(self.model, list(task.batches(self._parts[2])))[0]
+        trial.test, trial.is_test_sampled = task.test(self.model, self._parts[2])
         if not math.isfinite(trial.test):
             raise ArithmeticError(
                 "the model's outputs on the test examples are not finite, so there is no score; "

@@ -29,7 +29,7 @@ def count_workers(asked: int | None, s: Structure, settings: Settings, trials: i
         return min(check_integer("workers", asked, 1), trials)
     in_batch = s.num_entities * min(settings.batch_size / len(s), 1)
     is_long = s.num_entities * settings.epochs * trials >= _LEAST_WORK
-    if settings.device != "cpu" or not is_long or in_batch > _MOST_IN_BATCH:
+    if settings.device != "cpu" or not is_long or in_batch > _MOST_IN_BATCH or settings.neighbors:
         return 1
     return min(torch.get_num_threads(), trials)
 

@@ -105,7 +105,9 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.schedule != "plateau":
         of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
         unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")
-    if len(s) == 1:
+    if not settings.neighbors:
+        unused["exact_test"] = "no neighbours are sampled"
+    if len(s) == 1 and not settings.neighbors:
         unused["batch_size"] = "there is one graph"
     return unused
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from relcore._ops import Summand, linear_sum, sum_type
 from relcore._ops.nonlinear import ACTIVATIONS, REDUCTIONS, shared_sum, tuple_reduce
 from relcore.engine import Pending, Unrecordable
+from relcore.engine.trimming import SampledRelation
 from relcore.errors import check_choice
 from relcore.relations import Relation
 
@@ -25,6 +26,20 @@ def _recorded(relation: Relation, x: Any, reduce: str, activation: str | None) -
     if (activation, reduce) != ("relu", "sum") or parts[0] is not None or len(parts) > 3:
         raise Unrecordable
     return recorder.value(parts[1]).shared_relu(relation, parts[2] if len(parts) > 2 else None)
+
+
+def _of_sample(
+    relation: SampledRelation, x: Any, reduce: str, activation: str | None, weight: Any
+) -> Tensor:
+    if weight is not None:
+        raise ValueError("each layer of a sampled batch has its own tuples, so none takes weight=")
+    is_listed = isinstance(x, tuple | list)
+
+    def on_block(block: Relation, rows: list[Any]) -> Tensor:
+        return aggregate(block, rows if is_listed else rows[0], reduce, activation)
+
+    parts, positions = (x, range(len(x))) if is_listed else ([x], [1])
+    return relation.reduced(on_block, parts, positions, reduce == "sum")
 
 
 def _arguments(relation: Relation, x: Any) -> tuple[list[int], list[Tensor]]:
@@ -79,6 +94,8 @@ def aggregate(
         raise TypeError(f"relation must be a Relation, got {type(relation).__name__}")
     check_choice("reduce", reduce, ("sum", "mean", "min", "max"))
     check_choice("activation", activation, ACTIVATIONS)
+    if isinstance(relation, SampledRelation):
+        return _of_sample(relation, x, reduce, activation, weight)
     if type(x) is Pending or (type(x) in (tuple, list) and any(type(t) is Pending for t in x)):
         if weight is not None:
             raise Unrecordable

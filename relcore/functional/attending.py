@@ -8,6 +8,7 @@ from torch import Tensor
 
 from relcore._ops import ops
 from relcore._ops.autograd import applied, refuse_second_derivative
+from relcore.engine.trimming import SampledRelation
 from relcore.errors import check_choice
 from relcore.functional.aggregation import aggregate
 from relcore.functional.scattering import softmax
@@ -74,6 +75,9 @@ def attention(
             it is leaky_relu(query[row 0] + key[row 1], 0.2).
     """
     check_choice("kind", kind, ("dot", "additive"))
+    if isinstance(relation, SampledRelation):
+        parts = query, key, value
+        return relation.reduced(lambda r, rows: attention(r, *rows, kind), parts, (0, 1, 1), False)  # type: ignore[call-arg]
     is_dot = kind == "dot"
     relation = _checked(relation, query, key, value, is_dot)
     dtype = torch.promote_types(torch.promote_types(query.dtype, key.dtype), value.dtype)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from relcore.engine.trimming import own_rows
 from relcore.errors import check_choice, check_integer
 from relcore.functional import attention
 from relcore.nn.dense import Linear
@@ -53,9 +54,13 @@ class AttentionConv(Layer):
         )
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
-        out = self.root(x, s)
+        own = own_rows(x)
+        out = self.root(own, s)
         for name, *maps in zip(self.relations, self.queries, self.keys, self.values):
-            query, key, value = (each(x, s).unflatten(1, (self.heads, -1)) for each in maps)
+            query, key, value = (
+                each(rows, s).unflatten(1, (self.heads, -1))
+                for each, rows in zip(maps, (own, x, x))
+            )
             if self.kind == "additive":
                 query, key = query.squeeze(2), key.squeeze(2)
             out = out + attention(s.relation(name), query, key, value, self.kind).flatten(1)

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 
 from relcore import engine
 from relcore.engine import Pending
+from relcore.engine.trimming import Levels, Trimmed, on_rows
 from relcore.errors import check_integer
 from relcore.lifting import as_structure
 from relcore.nn.layer import in_float32, reset_parts, widened
-from relcore.nn.norms import NormChoice, make_norm, normalised
+from relcore.nn.norms import NormChoice, check_is_by_row, make_norm, normalised
 from relcore.relations import Relation
 
 _NORM_IN_LAYOUT_1 = {
@@ -34,6 +35,8 @@ class _Piece(nn.Module):
         is_list = isinstance(x, list | tuple)
         if type(x) is Pending or (is_list and any(type(part) is Pending for part in x)):
             return self.forward(x, s, **options)
+        if type(x) is Trimmed or (is_list and any(type(part) is Trimmed for part in x)):
+            return self._on_sample(x if is_list else [x], **options)
         first, *beside = parts = [widened(part) for part in (x if is_list else [x])]
         s = None if s is None else as_structure(s)
         if self.num_dims > 1 and (s is None or s.num_entities != first.shape[0]):
@@ -46,6 +49,16 @@ class _Piece(nn.Module):
             ):
                 return program.run(first, s)
             return super().__call__(parts if is_list else first, s, **options)
+
+    def _on_sample(self, parts: Any, bias_over: Any = None) -> Any:
+        for part in self.modules():
+            check_is_by_row(getattr(part, "norm", None))
+
+        def run(rows: list[Tensor], levels: Levels, level: int) -> Tensor:
+            options = {} if bias_over is None else {"bias_over": bias_over.received_at(level)}
+            return self(rows if len(rows) > 1 else rows[0], levels.structure(level), **options)
+
+        return on_rows(run, parts)
 
 
 class Linear(_Piece):

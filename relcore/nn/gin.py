@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from relcore.engine.trimming import own_rows
 from relcore.nn.convolutions import heard, neighbour_sum
 from relcore.nn.dense import MLP, Linear
 from relcore.nn.layer import Layer, reset_parts
@@ -33,7 +34,7 @@ class Branch(nn.Module):
         reset_parts(self)
 
     def forward(self, x: Tensor, messages: Tensor, s: Structure) -> Tensor:
-        return self.mlp(x * (1 + self.epsilon) + messages, s)
+        return self.mlp(own_rows(x) * (1 + self.epsilon) + messages, s)
 
 
 class GINConv(Layer):
@@ -73,7 +74,7 @@ class RGINConv(Layer):
         )
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
-        out = self.root(x, s)
+        out = self.root(own_rows(x), s)
         for name, branch in zip(self.relations, self.branches):
             out = out + branch(x, heard(s.relation(name), x), s)
         return out

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from relcore import engine
+from relcore.engine.trimming import NOTHING, Trimmed, trimmed
 from relcore.errors import check_integer
 from relcore.lifting import as_structure
 from relcore.relations import Relation
@@ -15,6 +16,8 @@ from relcore.structure import Structure
 
 def checked_input(x: Any, s: Any) -> Structure:
     s = as_structure(s)
+    if type(x) is Trimmed and s.is_sample:
+        return s
     if not isinstance(x, Tensor) or not x.is_floating_point():
         raise TypeError(
             "x must be a floating tensor (embed categories first), got "
@@ -37,6 +40,8 @@ def relation_names(relations: Any) -> list[str]:
 
 def no_tuples(s: Structure) -> Relation:
     """Stands in for a relation that a structure lacks, so that every weight gets a gradient."""
+    if s.is_sample:
+        return s.relation(NOTHING)
     return s.cached(
         "no_tuples", lambda: Relation.of_tuples(s.ptr.new_zeros(2, 0), None, s.num_entities)
     )
@@ -112,6 +117,7 @@ class Layer(nn.Module):
             self.check(x.width, s)
             return self.forward(x, s, *rest, **options)
         s, x = checked_input(x, s), widened(x)
+        x = trimmed(x, s.levels) if s.is_sample else x
         with in_float32():
             if engine.fuses(x) and not options and (program := self.record(x.shape[1], s, *rest)):
                 return program.run(x, s)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from relcore import engine
 from relcore.engine.entry import is_watched
 from relcore.engine.merging import run_programs
+from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice, check_integer
 from relcore.lifting import as_structure, find_structure
 from relcore.nn import predicting, saving
@@ -29,9 +30,12 @@ from relcore.nn.layer import Layer, in_float32, is_cpu_autocast, reset_parts
 from relcore.nn.norms import NORMS, NormChoice
 from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
-from relcore.nn.readout import READOUTS, DimensionHead, Head
+from relcore.nn.readout import READOUTS, DimensionHead, Head, check_fits_sample
 from relcore.nn.written import as_written
 from relcore.relations import COMPLEX_RELATIONS
+from relcore.sampling import NeighborLoader
+from relcore.sampling.batch import Origin, Sample
+from relcore.sampling.planning import fitted
 from relcore.structure import Structure
 from relcore.structure.values import CODE
 
@@ -78,7 +82,8 @@ class Model(nn.Module):
     Args:
         name: a key of `MODELS`, or a function that builds a layer from its two widths. That also
             gets those of `relations`, `num_dims`, `norm` and `depth` that it has parameters for.
-        s: the data, from which the input width, the categories and the relations are read.
+        s: the data or a `NeighborLoader`, from which the input width, the categories and the
+            relations are read.
         dropout: in the head.
         readout: "mean" or "sum" over each graph, "root" for each graph's root vertex, "node" for a
             row for each vertex, or "edge" for one for each of the input's edges. By default
@@ -121,7 +126,8 @@ class Model(nn.Module):
         build, self.name = (
             (name, getattr(name, "__name__", "own")) if callable(name) else (MODELS[name], name)
         )
-        found = find_structure(s)
+        s = s.origin if isinstance(s, Sample) else s  # a batch may lack some categories
+        found = s.source.template if isinstance(s, Origin | NeighborLoader) else find_structure(s)
         s = as_structure(s) if found is None else found
         if name == "kgnn" and "local" not in s.relations:
             raise ValueError('"kgnn" needs the k-sets lift: relcore.lift(graphs, "ksets")')
@@ -226,7 +232,8 @@ class Model(nn.Module):
         probabilities, or numbers in the targets' units. An unreadable molecule gets NaN.
 
         Args:
-            graphs: anything that `relcore.lift` takes, or a structure made by the first steps.
+            graphs: anything that `relcore.lift` takes, or a structure made by the first steps. A
+                `NeighborLoader` gets the exact rows of its `input_nodes`, in bounded memory.
             num_nodes: the number of vertices of an edge tensor or array.
             lift, rewire: your own functions, if the data went through any.
             progress: shows a bar on standard error if the work takes over a second.
@@ -236,6 +243,10 @@ class Model(nn.Module):
 
     def reset_parameters(self) -> None:
         reset_parts(self)
+
+    @property
+    def runs_layers_in_turn(self) -> bool:
+        return type(self).propagate is Model.propagate and type(self).forward is Model.forward
 
     def _check(self, s: Structure) -> None:
         if self.lift is not None and (lift := _lift_of(s)) is not None and lift != self.lift:
@@ -261,12 +272,17 @@ class Model(nn.Module):
         keeps_entities = self.readout == "node" and not isinstance(s, Structure)
         s = as_structure(s)
         self._check(s)
+        if isinstance(s, Sample):
+            check_fits_sample(self.readout)
+            s = fitted(s, self)
         with in_float32():
             out = self.head(self._states(s), s, keeps_entities)
         return out.to(torch.get_autocast_dtype("cpu")) if out.is_cpu and is_cpu_autocast() else out
 
     def _states(self, s: Structure) -> Tensor:
         x = initial = self.encoder(s)
+        if s.is_sample:
+            return self.propagate(trimmed(x, s.levels), s)  # type: ignore[arg-type]
         if not engine.fuses(x) or type(self).propagate is not Model.propagate:
             return self.propagate(x, s)
         convs, width = list(self.convs), x.shape[1]

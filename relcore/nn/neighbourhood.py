@@ -62,6 +62,11 @@ class NeighbourhoodConv(Layer):
         return None  # other libraries' layers never see a stand-in
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
+        if s.is_sample:
+            raise ValueError(
+                "PyG's layers would take a sampled batch's sums and degrees for the whole's; write "
+                "the layer with relcore.aggregate or RelationalConv"
+            )
         outputs, reached = [], set()
         for name, layer, takes_weights in zip(self.relations, self.layers, self._take_weights):
             relation, dims = s.relation(name), receiving_dimensions(name, s.max_dim)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from relcore.engine import Pending
 from relcore.engine.entry import is_watched
+from relcore.engine.trimming import Trimmed, on_rows
 from relcore.errors import check_choice
 
 NormChoice = str | Callable[[int], nn.Module] | None
@@ -18,6 +19,7 @@ NORMS: dict[str | None, Any] = {
     "none": None,
     None: None,
 }
+_BY_ROW = (type(None), nn.Identity, nn.LayerNorm, nn.RMSNorm, nn.GroupNorm)
 # On a CPU, torch's batch norm keeps one running sum in float32, which drifts over more rows.
 _MOST_ROWS_FOR_TORCH = 1 << 13
 
@@ -31,10 +33,24 @@ def make_norm(norm: NormChoice, channels: int, num_dims: int = 1) -> nn.Module |
     return nn.ModuleList(make(channels) for _ in range(num_dims))
 
 
+def check_is_by_row(norm: nn.Module | None) -> None:
+    """In evaluation, a row of a sampled batch must not depend on which others were drawn."""
+    for each in norm if isinstance(norm, nn.ModuleList) else [norm]:
+        is_batch_norm = type(each) in (nn.BatchNorm1d, nn.SyncBatchNorm)
+        if not (each.track_running_stats if is_batch_norm else type(each) in _BY_ROW):  # type: ignore[union-attr]
+            raise ValueError(
+                f"a sampled batch needs a norm that is known to evaluate each row on its own, such "
+                f"as torch's BatchNorm1d, LayerNorm or RMSNorm; got {type(each).__name__}"
+            )
+
+
 def normalised(norm: Any, z: Any, s: Any) -> Any:
     """Batch norm over fewer than two rows has no variance, and uses the running statistics."""
     if norm is None:
         return z
+    if type(z) is Trimmed:
+        check_is_by_row(norm)
+        return on_rows(lambda x, levels, at: normalised(norm, x[0], levels.structure(at)), [z])
     norms = [*norm._modules.values()] if isinstance(norm, nn.ModuleList) else [norm]
     if type(z) is Pending:
         return z.normalised(norms)

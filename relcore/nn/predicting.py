@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from relcore.graphs import EdgeLists, read_edge_lists
 from relcore.graphs.molecules import are_read
 from relcore.lifting import find_structure
 from relcore.nn.inputs import Inputs, features, is_featureless
-from relcore.nn.replaying import Functions, own_functions, replay
+from relcore.nn.layerwise import exact_outputs
+from relcore.nn.replaying import Functions, own_functions, remaining, replay
+from relcore.sampling import NeighborLoader
+from relcore.sampling.planning import evaluating
+from relcore.sampling.source import Source
 from relcore.structure import Structure
 
 _VERTICES_LIFTED_AT_ONCE = 1 << 18
@@ -77,16 +80,12 @@ def _outputs(
     return gaps.index_copy_(0, (usable - run[0]).to(device), out)
 
 
-@contextmanager
-def _evaluating(model: nn.Module) -> Iterator[None]:
-    modes = [(module, module.training) for module in model.modules()]
-    try:
-        model.eval()
-        with torch.no_grad():
-            yield
-    finally:
-        for module, mode in modes:
-            module.training = mode
+def _exactly(model: Any, source: Source, seeds: Tensor) -> Tensor:
+    s = source.template
+    if remaining(model.blueprint.inputs.recipe, s):
+        raise ValueError("the loader's data must have gone through all the steps of the model's")
+    _check_features(model, s, False)
+    return model.outputs.meaning(exact_outputs(model, source, seeds))
 
 
 def predict(
@@ -100,6 +99,8 @@ def predict(
     model.outputs.check(model.out_channels)
     for name in functions.keys() - own_functions(model.blueprint.inputs.recipe):
         raise ValueError(f"{name}= is for a model whose data went through a function of your own")
+    if isinstance(graphs, NeighborLoader):
+        return _exactly(model, graphs.source, graphs.input_nodes)
     found = find_structure(graphs)
     given = read_edge_lists(graphs, num_nodes) if found is None else found
     weight = next(model.head.parameters())
@@ -107,7 +108,7 @@ def predict(
     bar = tqdm(
         desc="Predicting", total=len(given.ptr) - 1, delay=1, leave=False, disable=not progress
     )
-    with bar, _evaluating(model):
+    with bar, evaluating(model):
         for part in _parts(given):
             s = replay(model.blueprint.inputs.recipe, part, functions)
             _check_features(model, s, found is None and "x" not in part.vertex_data)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from relcore._ops import Rows, Summand, Term, linear_sum, ops, size_scale, sum_type
+from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice
 from relcore.structure import Structure
 
@@ -27,11 +28,22 @@ def _on_edges(x: Tensor, s: Structure) -> Tensor:
     return s.on_edges(x) if has_cells else x[s.vertex_entities()[index]].sum(0)
 
 
+def check_fits_sample(kind: str) -> None:
+    if kind != "node":
+        raise ValueError(
+            f'a sampled batch is right at its seeds alone, so it needs the readout "node", not '
+            f"{kind!r}"
+        )
+
+
 def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
     """Each graph's "mean" or "sum" over its entities; each vertex's row ("node"); each graph's row
     at its vertex `s.root`, by default 0 ("root"); or a row for each of the input's edges ("edge"),
     which is its cell's, or the sum of its ends' where edges are no cells."""
     check_choice("readout", kind, READOUTS)
+    if s.is_sample:
+        check_fits_sample(kind)
+        return trimmed(x, s.levels).seeds
     if kind == "edge":
         return _on_edges(x, s)
     if kind == "node":

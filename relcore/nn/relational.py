@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from relcore.engine.trimming import SampledRelation, trimmed
 from relcore.errors import check_choice, check_integer
 from relcore.functional import scatter
 from relcore.nn.layer import checked_input, reset_parts
@@ -70,6 +71,7 @@ class RelationalConv(nn.Module):
 
     def forward(self, x: Tensor, s: Any) -> Tensor:
         s = checked_input(x, s)
+        x = trimmed(x, s.levels) if s.is_sample else x  # type: ignore[assignment]
         summed = [
             function(x)
             if name == IDENTITY and name not in s.relations
@@ -86,6 +88,14 @@ class RelationalConv(nn.Module):
         reduce: str,
         is_counted: bool,
     ) -> Tensor:
+        if isinstance(relation, SampledRelation):
+
+            def on_block(block: Relation, rows: list[Tensor]) -> Tensor:
+                index = block.stored_index
+                messages = _messages(function, rows[-1], index, block.weight)
+                return scatter(messages, index[0], 0, block.count_of(0), reduce)
+
+            return relation.reduced(on_block, (x, x), (0, 1), reduce == "sum")
         if torch.compiler.is_compiling() or len(relation) <= self.chunk_size:
             # Where entities have copies, as in a padded batch, `len` may count unused room.
             index = relation.counted_index() if is_counted else relation.stored_index

@@ -72,7 +72,7 @@ def _summary(recipe: Sequence[Step]) -> str:
     return ", then ".join(map(call, recipe)) or "steps that are not known"
 
 
-def _remaining(recipe: Sequence[Step], s: Structure) -> Sequence[Step]:
+def remaining(recipe: Sequence[Step], s: Structure) -> Sequence[Step]:
     if not recipe:
         return ()
     if not s.recipe or _summary(s.recipe) != _summary(recipe[: len(s.recipe)]):
@@ -86,7 +86,7 @@ def _remaining(recipe: Sequence[Step], s: Structure) -> Sequence[Step]:
 def replay(recipe: Sequence[Step], graphs: EdgeLists | Structure, functions: Functions) -> Any:
     """A structure goes on from where its own recipe ends."""
     is_plain = not isinstance(graphs, Structure)
-    steps = _remaining(recipe, graphs) if isinstance(graphs, Structure) else recipe
+    steps = remaining(recipe, graphs) if isinstance(graphs, Structure) else recipe
     if is_plain and (not recipe or recipe[0]["step"] not in _FIRST_STEPS):
         raise ValueError(f"the model's data was not lifted from graphs; {_INSTEAD}")
     calls = []

@@ -44,6 +44,7 @@ class Relation(Caching):
     shape: tuple[int, int] | None = None  # receivers and senders, once they are known
     is_symmetric = False  # known to hold (τ, σ, ...) with each (σ, τ, ...)
     is_given = False  # by the user, who may have joined two graphs
+    is_sampled = False  # a part of a larger one, in a batch of neighbourhoods
     has_fixed_weights = False  # the package's own signs, which nobody changes
     origin: tuple[Tensor, str] | None = None  # the faces that it was derived from, and its name
     _index: Tensor
@@ -219,6 +220,12 @@ class Relation(Caching):
         """Some consecutive tuples, in the order of their receivers, and their weights."""
         chosen = self.grouping(0).columns[start:stop]
         return self.stored_index[:, chosen], None if self._weight is None else self._weight[chosen]
+
+    def weights_at(self, slots: Tensor) -> Tensor | None:
+        """Of the tuples at these places in `rows`."""
+        if self._weight is None:
+            return None
+        return self._weight[slots if self._rows else self.grouping(0).columns[slots]]
 
     def grouping(self, position: int) -> Rows:
         """The numbers of the tuples, grouped by their entity at this position."""

@@ -5,7 +5,8 @@ from typing import Any
 
 import torch
 
-from relcore.errors import check_integer, check_range
+from relcore.errors import check_range
+from relcore.sampling.order import Order
 from relcore.structure import Structure
 from relcore.structure.slicing import selection_of, take_graphs
 
@@ -35,33 +36,17 @@ class Loader:
             raise TypeError(
                 f"s must be a Structure, as relcore.lift returns, got {type(s).__name__}"
             )
-        self.structure, self.shuffle, self.drop_last = s, shuffle, drop_last
-        self.batch_size = check_integer("batch_size", batch_size, 1)
-        self._indices = torch.arange(len(s)) if indices is None else selection_of(indices, len(s))
-        check_range("indices", self._indices, len(s))
-        self._rank, self._processes = 0, 1
-        if shard:
-            if not torch.distributed.is_initialized():
-                raise ValueError("shard=True needs torch.distributed.init_process_group first")
-            self._rank, self._processes = (
-                torch.distributed.get_rank(),
-                torch.distributed.get_world_size(),
-            )
-            seed = seed or 0  # all processes must shuffle alike
-        self._generator = (
-            None if seed is None else torch.Generator().manual_seed(check_integer("seed", seed))
-        )
+        graphs = torch.arange(len(s)) if indices is None else selection_of(indices, len(s))
+        check_range("indices", graphs, len(s))
+        self.structure, self._order = s, Order(graphs, batch_size, shuffle, drop_last, seed, shard)
+
+    @property
+    def batch_size(self) -> int:
+        return self._order.batch_size
 
     def __len__(self) -> int:
-        share = -(-len(self._indices) // self._processes)
-        return share // self.batch_size if self.drop_last else -(-share // self.batch_size)
+        return len(self._order)
 
     def __iter__(self) -> Iterator[Structure]:
-        order = self._indices
-        if self.shuffle:
-            order = order[torch.randperm(len(order), generator=self._generator)]
-        if self._processes > 1 and len(order):
-            padded = -(-len(order) // self._processes) * self._processes
-            order = order[torch.arange(self._rank, padded, self._processes) % len(order)]
-        for start in range(0, len(self) * self.batch_size, self.batch_size):
-            yield take_graphs(self.structure, order[start : start + self.batch_size])
+        for graphs in self._order.epoch():
+            yield take_graphs(self.structure, graphs)

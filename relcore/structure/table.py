@@ -75,6 +75,7 @@ class Table(Caching):
     recipe: tuple[dict[str, Any], ...] = ()  # the steps that made it, with their arguments
     flows: tuple[str, ...] = ()  # the cell data that changes sign with direction
     is_regrouped = False  # whether the input's edges had to be put in order of their graphs
+    is_sample = False  # whether it is a batch of neighbourhoods, which has levels
     copies: Tensor | None = None  # in a quotient, how many entities each one stands for
 
     num_entities: int

@@ -16,21 +16,11 @@ RECORDS = Path(__file__).parent / "records"
 
 
 def _key(data: str, settings: dict[str, Any]) -> str:
-    return json.dumps([data, settings | {"device": None}], sort_keys=True)
+    return json.dumps([data, settings], sort_keys=True)
 
 
 def _key_of(cell: Cell) -> str:
     return _key(cell.data, cell.settings.up_to(TRAIN))
-
-
-@cache
-def _records(name: str) -> list[dict[str, Any]]:
-    paths = sorted((RECORDS / name / "trials").glob("*.json"))
-    return [json.loads(path.read_text(encoding="utf-8")) for path in paths]
-
-
-def used_a_gpu(name: str, data: str) -> bool:
-    return any(r["data"] == data and r["settings"]["device"] != "cpu" for r in _records(name))
 
 
 @cache
@@ -40,7 +30,8 @@ def recorded(name: str) -> SweepResult:
     result, known = SweepResult(config, RECORDS / name), set(map(_key_of, config.cells))
     trials: dict[str, dict[int, Trial]] = defaultdict(dict)
     metrics = {}
-    for record in _records(name):
+    for path in sorted((RECORDS / name / "trials").glob("*.json")):
+        record = json.loads(path.read_text(encoding="utf-8"))
         key, trial = _key(record["data"], record["settings"]), Trial(**record["trial"])
         if key not in known or trial.seed in trials[key]:
             raise ValueError(f"{name} has a stale or repeated record: {key}, seed {trial.seed}")
@@ -49,5 +40,5 @@ def recorded(name: str) -> SweepResult:
         rivals = {cell: trials[_key_of(cell)] for cell in cells if _key_of(cell) in metrics}
         result.metrics |= {cell: metrics[_key_of(cell)] for cell in rivals}
         if rivals:
-            result.add(rivals, may_pool=False)  # the tuned sweeps all split at random
+            result.add(rivals, may_pool=False)
     return result

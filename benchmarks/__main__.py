@@ -20,6 +20,7 @@ TOPICS = [
     "layers",
     "trials",
     "predicting",
+    "sampling",
     "scaling",
     "extremes",
     "interfaces",

@@ -27,16 +27,16 @@ def best_time(work: Callable[[], Any], budget: float = 0.4, most: int = 300) -> 
     return min(times)
 
 
-def _resident(field: str) -> float:
+def resident(field: str) -> float:
     return 1024 * float(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
 
 
 def peak_memory(work: Callable[[], Any]) -> float:
     """How far the resident memory rises during the call, in bytes (Linux only)."""
     Path("/proc/self/clear_refs").write_text("5")
-    before = _resident("VmRSS")
+    before = resident("VmRSS")
     work()
-    return _resident("VmHWM") - before
+    return resident("VmHWM") - before
 
 
 def in_fresh_process(function: Callable[..., Any], *arguments: Any) -> Any:

@@ -15,6 +15,7 @@
   "member_offsets, Tensor? member_columns, bool is_dot"
 #define PROGRAM "Tensor?[] tensors, int[] code, float[] numbers"
 #define CELLS "Tensor dim, Tensor cell_offsets, Tensor cell_vertices"
+#define DRAWING "Tensor receivers, Tensor? is_needed, int fanout, int seed, int most"
 #define TWO "(Tensor, Tensor)"
 #define THREE "(Tensor, Tensor, Tensor)"
 #define STEPS "(Tensor, Tensor, Tensor, Tensor)"
@@ -97,11 +98,13 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   // Sampling
   m.def(
       "sample_rows(Tensor offsets, Tensor columns, Tensor? member_offsets, Tensor? member_columns, "
-      "bool without_self, Tensor receivers, int fanout, int seed, int most) -> " STEPS);
+      "bool without_self, " DRAWING ") -> " STEPS);
   m.def("sample_cells(" GRAPH
-        ", bool has_rings, int relation, Tensor receivers, int fanout, int seed, int most) "
-        "-> " STEPS);
+        ", Tensor hub_rows, Tensor hub_bits, bool has_rings, int relation, " DRAWING ") -> " STEPS);
   m.def("number_cells(Tensor(a!) table, Tensor(b!) known, int count, Tensor found) -> " TWO);
+  m.def(
+      "arrange_cells(Tensor members, Tensor? offsets, Tensor? own, int num_vertices, bool "
+      "has_vertices) -> Tensor[]");
 
   // Curvature
   m.def("forman_curvature(" GRAPH ", int longest) -> " TWO);

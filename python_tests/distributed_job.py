@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 import relcore
+from relcore.experiments import neighbourhoods
 
 # Rings, then a graph without 2-cells, and one without edges.
 GRAPHS = [nx.wheel_graph(5), nx.cycle_graph(4), nx.path_graph(4), nx.empty_graph(3)]
@@ -60,6 +61,21 @@ def steps(name, rank):
     return [(gradients(model, batch), gradients(alone, batch)) for batch in batches]
 
 
+def sampled():
+    graph = relcore.lift(nx.planted_partition_graph(2, 31, 0.3, 0.02, seed=0), "clique")
+    graph.y = torch.arange(62) // 31
+    graph.x = graph.pool(graph.y[:, None].float())
+    loader = relcore.NeighborLoader(graph, [2], torch.arange(9), 2, True, shard=True)
+    neighbourhoods._FEW_TUPLES = 1  # so that scoring is shared too
+    options = {"model": "rgin", "hidden": 8, "epochs": 3, "batch_size": 8, "lr": 0.02}
+    result = relcore.experiments.run(graph, 1, neighbors=[3, 3], **options)
+    return {
+        "seeds": [v for batch in loader for v in batch.n_id[: batch.batch_size].tolist()],
+        "weights": result.models[0].state_dict(),
+        "score": result.test.mean,
+    }
+
+
 def main(folder):
     torch.distributed.init_process_group("gloo")
     rank, found = torch.distributed.get_rank(), {}
@@ -74,7 +90,7 @@ def main(folder):
     s.y = torch.arange(9)
     loader = relcore.Loader(s, 2, shuffle=True, shard=True)
     epochs = [[y for batch in loader for y in batch.y.tolist()] for _ in range(2)]
-    torch.save({"steps": found, "epochs": epochs}, f"{folder}/{rank}.pt")
+    torch.save({"steps": found, "epochs": epochs, **sampled()}, f"{folder}/{rank}.pt")
     torch.distributed.destroy_process_group()
 
 

@@ -166,19 +166,14 @@ def op_samples(device="cpu"):
     }
     if torch.device(device).type != "cpu":
         return samples
+    hubs = integers(0, 1, *[-1] * 10).int(), integers([0b111110], [0b100101])
+    receivers = integers([0, 1, 2], [3, -1, -1], [0, 4, -1]).int()
     inverse = torch.eye(4, dtype=torch.float64)[None] + numbers(1, 4, 4) / 20
     return samples | {
         "dropout_factors": (singles(5, 40), 0.3, 7),
-        "sample_rows": (*incidence, True, integers(7, -1, 8, 20).int(), 2, 0, -1),
-        "sample_cells": (
-            *graph,
-            True,
-            3,
-            integers([0, 1, -1, -1], [2, -1, -1, -1]).int(),
-            3,
-            0,
-            99,
-        ),
+        "sample_rows": (*incidence, True, integers(7, 0, 8, 20).int(), None, 2, 0, -1),
+        "sample_cells": (*graph, *hubs, False, 2, receivers, numbers(3) > 0, 3, 0, 99),
+        "arrange_cells": (receivers, None, None, 12, True),
         "number_cells": (ptr.new_zeros(64), index.new_zeros(20, 3), 0, index.T % 3),
         "nonzero_rows": (singles(5, 40).round(), 999),
         "rewire_gtr": (

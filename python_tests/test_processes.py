@@ -160,6 +160,9 @@ def test_every_model_trains_under_torchrun(tmp_path):
     for own, other in zip(first["epochs"], second["epochs"]):
         assert (len(own), len(other), set(own + other)) == (5, 5, set(range(9)))
     assert first["epochs"][0] != first["epochs"][1]
+    assert (len(first["seeds"]), {*first["seeds"], *second["seeds"]}) == (5, set(range(9)))
+    torch.testing.assert_close(first["weights"], second["weights"], rtol=0, atol=0)
+    assert first["score"] == second["score"] > 80
     assert {case.split()[0] for case in first["steps"]} == {*relcore.nn.MODELS, "RelationalConv"}
     for case, steps in first["steps"].items():
         for (shared, own), (also_shared, other) in zip(steps, second["steps"][case], strict=True):

@@ -29,6 +29,7 @@ HOST_OPS = [
 ]  # fmt: skip
 CPU_ONLY_OPS = [
     "dropout_factors", "nonzero_rows", "rewire_gtr", "sample_rows", "sample_cells", "number_cells",
+    "arrange_cells",
 ]  # fmt: skip
 
 WITHOUT_DERIVATIVE = [

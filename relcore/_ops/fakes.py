@@ -52,10 +52,16 @@ def _drawn_rows(offsets: Tensor, _: Tensor, members: Any, *rest: Any) -> Any:
     return _new(offsets, (I64, n + 1), (F64, n), (I32, *shape), (I64, *shape))
 
 
-def _drawn_cells(offsets: Tensor, _: Tensor, __: bool, relation: int, *rest: Any) -> Any:
-    (n, width), count = rest[0].shape, _unknown()
+def _drawn_cells(offsets: Tensor, *rest: Any) -> Any:
+    relation, (n, width), count = rest[4], rest[5].shape, _unknown()
     found = I32, 2 if relation in (2, 3) else 1, count, width
     return _new(offsets, (I64, n + 1), (F64, n), found, (F32, count))
+
+
+def _arranged(members: Tensor, offsets: Tensor | None, *_: Any) -> Any:
+    n = members.shape[0] if offsets is None else offsets.shape[0] - 1
+    sizes = (I64, _unknown()), (I64, n), (I64, _unknown()), (I64, _unknown()), (I32, _unknown())
+    return [*_new(members, *sizes)]
 
 
 def _sparse(like: Tensor, rows: int, dtype: torch.dtype = F64) -> Any:
@@ -170,6 +176,7 @@ _FAKES: dict[str, Callable[..., Any]] = {
     "nonzero_rows": lambda x, most: [*_sparse(x, x.shape[0], F32)],
     "sample_rows": _drawn_rows,
     "sample_cells": _drawn_cells,
+    "arrange_cells": _arranged,
     "number_cells": lambda table, known, _, found: _new(table, (I32, found.shape[0]), (I64, 1)),
     "sparse_sum": lambda offsets, *_: _sparse(offsets[0], offsets[0].shape[0] - 1),
     "power_rows": lambda offsets, columns, values, rows, t: _sparse(offsets, rows.shape[0]),

@@ -6,12 +6,11 @@ from typing import Any
 import torch
 
 from relcore._ops import native
-from relcore.errors import SizeLimitError
 from relcore.experiments.neighbourhoods import why_not_sampled
 from relcore.experiments.targets import locate_targets
 from relcore.graphs import EdgeLists
 from relcore.lifting import lift
-from relcore.sampling.unlifted import LOCAL_LIFTS, Unlifted
+from relcore.sampling.unlifted import LOCAL_LIFTS, estimated_entities
 from relcore.settings import SEEDS_IN_BATCH, Settings
 from relcore.structure import Structure
 
@@ -33,11 +32,7 @@ def _estimated_size(graphs: EdgeLists | Structure, settings: Settings) -> tuple[
     s = lift(graphs, "none") if graphs.edge_index.shape[1] else lift(graphs, settings.lift)
     if settings.lift in LOCAL_LIFTS and s.cell_rows is None:
         size = {"max_size": settings.max_size} if settings.lift == "ring" else {}
-        try:
-            source = Unlifted(s, settings.lift, **(size or {"max_dim": settings.max_dim}))
-            return s, source.estimated_entities()
-        except (SizeLimitError, ValueError):
-            return s, 0  # its cells cannot be found for each batch either
+        return s, estimated_entities(s, settings.lift, **(size or {"max_dim": settings.max_dim}))
     return s, s.num_entities * (1 + (settings.lift == "khop"))
 
 

@@ -135,7 +135,9 @@ def _lifted(graphs: Any, settings: Settings, progress: bool, with_features: bool
     s = find_structure(graphs)
     if s is not None:
         return s if settings.relations is None else s.with_relations(settings.relations)
-    if settings.lifts_each_batch and all(map(can_draw, settings.relations or ())):
+    if settings.lifts_each_batch and all(
+        can_draw(name, settings.lift) for name in settings.relations or ()
+    ):
         s = lift(graphs, "none")
         s.shared_data[UNLIFTED] = True
         return s

@@ -53,7 +53,9 @@ class _Batches:
 
 
 def _check_finite(name: str, values: Tensor | None) -> None:
-    if values is not None and values.is_floating_point() and not values.isfinite().all():
+    if values is None or not values.is_floating_point() or not values.numel():
+        return
+    if not all(end.isfinite() for end in values.aminmax()):  # no copy of a mapped tensor
         raise ValueError(f"{name} holds NaN or infinity; fill those entries in before training")
 
 

@@ -39,7 +39,7 @@ def _of_sample(
         return aggregate(block, rows if is_listed else rows[0], reduce, activation)
 
     parts, positions = (x, range(len(x))) if is_listed else ([x], [1])
-    return relation.reduced(on_block, parts, positions, reduce == "sum")
+    return relation.reduced(on_block, parts, positions, reduce == "sum", activation is None)
 
 
 def _arguments(relation: Relation, x: Any) -> tuple[list[int], list[Tensor]]:

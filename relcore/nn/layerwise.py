@@ -108,7 +108,7 @@ class _Inference:
         """A stage's states, for the cells of a batch."""
         if number < self._first:
             return trimmed(self._model.encoder(s), s.levels)
-        places = self._numbering.numbers(drawn.levels.rows_of(drawn.origin.cells, 0))
+        places = self._numbering.numbers(drawn.levels.rows_of(drawn.origin.cells(), 0))
         return Trimmed(self._states[number].index_select(0, places).to(s.device), s.levels, 0)
 
     def _piece(self, number: int, cells: Tensor, most: int) -> Tensor:

@@ -7,19 +7,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from relcore._ops import native
 from relcore.graphs import EdgeLists, read_edge_lists
 from relcore.graphs.molecules import are_read
-from relcore.lifting import find_structure
+from relcore.lifting import find_structure, lift
 from relcore.nn.inputs import Inputs, features, is_featureless
 from relcore.nn.layerwise import exact_outputs
 from relcore.nn.replaying import Functions, own_functions, remaining, replay
 from relcore.sampling import NeighborLoader
 from relcore.sampling.planning import evaluating
-from relcore.sampling.source import Source
+from relcore.sampling.source import Source, Stored
+from relcore.sampling.unlifted import LOCAL_LIFTS, Unlifted, estimated_entities
 from relcore.structure import Structure
 
 _VERTICES_LIFTED_AT_ONCE = 1 << 18
 _ENTITIES_IN_A_BATCH = 1 << 15
+_STATES_OF_A_LAYER = 8  # about so many for each entity, at once
 
 
 def _runs(ptr: Tensor, size: int) -> list[Tensor]:
@@ -80,11 +83,32 @@ def _outputs(
     return gaps.index_copy_(0, (usable - run[0]).to(device), out)
 
 
-def _exactly(model: Any, source: Source, seeds: Tensor) -> Tensor:
+def _is_large(model: Any, entities: float) -> bool:
+    """Whether the vertices' rows are wanted of a complex whose layers would not fit in memory."""
+    states = 4.0 * entities * _STATES_OF_A_LAYER * model.blueprint.arguments["hidden"]
+    is_local = model.readout == "node" and model.runs_layers_in_turn
+    return is_local and not native.module.memory_allows(states)
+
+
+def _unlifted_if_large(model: Any, given: Any) -> Source | None:
+    first, *later = model.blueprint.inputs.recipe or [{}]
+    is_one = isinstance(given, EdgeLists) and given.num_graphs == 1 and given.ptr.is_cpu
+    if not (is_one and model.readout == "node" and first.get("kind") in LOCAL_LIFTS):
+        return None
+    options = {key: value for key, value in first.items() if key not in ("step", "kind")}
+    if any(step["step"] != "encode" for step in later) or options.get("flows"):
+        return None
+    graph = lift(given, "none")
+    if not _is_large(model, estimated_entities(graph, first["kind"], **options)):
+        return None
+    return Unlifted(replay([*graph.recipe, *later], graph, {}), first["kind"], **options)
+
+
+def _exactly(model: Any, source: Source, seeds: Tensor, has_no_x: bool = False) -> Tensor:
     s = source.template
     if remaining(model.blueprint.inputs.recipe, s):
         raise ValueError("the loader's data must have gone through all the steps of the model's")
-    _check_features(model, s, False)
+    _check_features(model, s, has_no_x)
     return model.outputs.meaning(exact_outputs(model, source, seeds))
 
 
@@ -109,9 +133,16 @@ def predict(
         desc="Predicting", total=len(given.ptr) - 1, delay=1, leave=False, disable=not progress
     )
     with bar, evaluating(model):
+        if (source := _unlifted_if_large(model, given)) is not None:
+            return _exactly(
+                model, source, torch.arange(source.num_seeds), "x" not in given.vertex_data
+            )
         for part in _parts(given):
             s = replay(model.blueprint.inputs.recipe, part, functions)
             _check_features(model, s, found is None and "x" not in part.vertex_data)
+            if len(s) == 1 and _is_large(model, s.num_entities):
+                outputs.append(exact_outputs(model, Stored(s.cpu()), torch.arange(s.num_vertices)))
+                continue
             is_read = are_read(s)
             for run in _runs(s.ptr, _ENTITIES_IN_A_BATCH):
                 outputs.append(_outputs(model, s, run, is_read, weight.device))

@@ -19,15 +19,15 @@ from relcore.structure.table import CELL
 class Origin(NamedTuple):
     source: Source
     fanouts: tuple[int, ...]
-    cells: Tensor  # of the source, for each entity
+    cells: Callable[[], Tensor]  # of the source, for each entity
     redraw: Callable[[Plan], "Sample"]  # the same seeds for another plan
     turns: tuple[Callable[[Tensor], Tensor], ...] = ()  # the moves and casts since it was drawn
 
 
 def _received(origin: Origin, name: str, device: torch.device, kind: str) -> Tensor:
     if name == NOTHING:
-        return torch.zeros(len(origin.cells), device=device)
-    return origin.source.received(name, kind, origin.cells).to(device)
+        return torch.zeros(len(origin.cells()), device=device)
+    return origin.source.received(name, kind, origin.cells()).to(device)
 
 
 class Sample(Structure):

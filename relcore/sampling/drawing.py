@@ -1,16 +1,18 @@
 """Draws the cells around some seeds, level by level, and makes a batch of them."""
 
 import zlib
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows
+from relcore._ops import Rows, ops
 from relcore.engine.trimming import Block, Levels, Plan
 from relcore.sampling.batch import Origin, Sample
 from relcore.sampling.numbering import Numbering
-from relcore.sampling.source import ALL, NO_LIMIT, Source
+from relcore.sampling.source import ALL, NO_LIMIT, Request, Source
 from relcore.structure.table import TRAITS
 
 Blocks = list[dict[str, Block]]
@@ -27,47 +29,66 @@ def draw_levels(
     for level in range(len(plan), 0, -1):
         (hop, end, readers), cells, drawn = plan[level - 1], numbering.cells, {}
         for name in readers:
-            receivers = cells
+            is_needed = None
             if end > level:
-                is_needed = torch.arange(len(cells)) < sizes[end]
+                is_needed = torch.zeros(len(cells), dtype=torch.bool)
+                is_needed[: sizes[end]] = True
                 for at, other in readers[name]:
                     for position in range(1, blocks[at - 1][other].arity):
-                        is_needed[blocks[at - 1][other].rows(position).columns] = True
-                receivers = cells.where(is_needed[:, None], -1)
+                        is_needed.index_fill_(
+                            0, blocks[at - 1][other].rows(position).columns.long(), True
+                        )
             seed = key ^ zlib.crc32(f"{len(plan) - level} {name}".encode())
-            drawn[name] = source.draw(name, receivers, fanouts[hop], seed, most)
+            drawn[name] = source.draw(name, cells, Request(is_needed, fanouts[hop], seed, most))
+        numbering.reserve(sum(each.cells[..., 0].numel() for each in drawn.values()))
         numbers = {name: [*map(numbering.numbers, each.cells)] for name, each in drawn.items()}
         sizes[level - 1] = numbering.count
         for name, each in drawn.items():
             rows = [Rows(each.offsets, columns) for columns in numbers[name]]
-            given = source.arity(name), numbering.count, each.weight, each.scale(fanouts[hop])
+            scale = None if fanouts[hop] == ALL else each.scale
+            given = source.arity(name), numbering.count, each.weight, scale
             blocks[level - 1][name] = Block.drawn(rows, *given)
     return numbering.cells, sizes, blocks
 
 
-def _with_vertices_first(
-    source: Source, cells: Tensor, fanout: int, key: int
-) -> tuple[Tensor, Tensor, Tensor, Rows, Tensor | None]:
-    """The batch's entities are all its cells' vertices, and then the other cells. Gives the
-    vertices, the entities, each cell's entity, and each entity's vertices with their scale."""
-    own = source.vertex_numbers(cells)
-    is_vertex = own >= 0
-    first, later = is_vertex.nonzero().view(-1), (~is_vertex).nonzero().view(-1)
-    others, numbering = cells.index_select(0, later), Numbering(1)
-    members, scale = source.members(others, fanout, key)
-    numbering.numbers(own.index_select(0, first)[:, None])
-    columns = numbering.numbers(members.columns[:, None])
-    vertices = numbering.cells.view(-1)
-    count = len(vertices) * source.data.has_vertex_entities
-    entities = torch.empty(len(cells), dtype=torch.long)
-    entities.index_copy_(0, first, torch.arange(len(first)))
-    entities.index_copy_(0, later, torch.arange(count, count + len(later)))
-    rows = Rows(
-        torch.cat([torch.arange(count), members.offsets + count]),
-        torch.cat([torch.arange(count, dtype=torch.int32), columns]),
+class _Arranged(NamedTuple):
+    """A batch's entities are all its cells' vertices, and then the other cells."""
+
+    vertices: Tensor
+    cells: Callable[[], Tensor]  # of the entities
+    dim: Tensor | None
+    entities: Tensor | None = None  # of the cells as they were drawn
+    rows: Rows | None = None  # of each entity's vertices
+    pool_scale: Tensor | None = None
+
+
+def _arranged(
+    source: Source, cells: Tensor, dim: Tensor | None, fanout: int, key: int
+) -> _Arranged:
+    s = source.template
+    if s.cell_rows is None:
+        return _Arranged(cells.view(-1).long(), cells.detach, dim)
+    *members, scale = source.members(cells, fanout, key)
+    vertices, entities, later, *rows = ops.arrange_cells(
+        *members, source.data.num_vertices, s.has_vertex_entities
     )
-    scale = None if scale is None else torch.cat([scale.new_ones(count), scale])
-    return vertices, torch.cat([source.cells_of(vertices[:count]), others]), entities, rows, scale
+    first = vertices[: None if s.has_vertex_entities else 0]
+
+    def in_order(values: Tensor, of_vertices: int) -> Tensor:
+        return torch.constant_pad_nd(values.index_select(0, later), (len(first), 0), of_vertices)
+
+    return _Arranged(
+        vertices,
+        partial(_cells_in_order, source, first, cells, later),
+        None if dim is None else in_order(dim, 0),
+        entities,
+        Rows(*rows),
+        None if scale is None else in_order(scale, 1),
+    )
+
+
+def _cells_in_order(source: Source, vertices: Tensor, cells: Tensor, later: Tensor) -> Tensor:
+    return torch.cat([source.cells_of(vertices), cells.index_select(0, later)])
 
 
 def draw(
@@ -82,13 +103,9 @@ def draw(
     with torch.inference_mode(False):  # or changes to the batch would leave no trace
         cells, sizes, blocks = draw_levels(source, seeds, plan, fanouts, key, most)
         like, data = source.template, source.data
-        vertices, in_order, entities, rows, scale = cells.view(-1), cells, None, None, None
-        if like.cell_rows is not None:
-            widest = ALL if ALL in fanouts or not fanouts else max(fanouts)
-            parts = _with_vertices_first(source, cells, widest, key)
-            vertices, in_order, entities, rows, scale = parts
-        size, n_id, dim = len(in_order), vertices.long(), source.dim(in_order)
-        own_dim = dim if dim is None or entities is None else dim.index_select(0, entities)
+        widest, own_dim = ALL if ALL in fanouts else max(fanouts, default=ALL), source.dim(cells)
+        n_id, in_order, dim, entities, rows, scale = _arranged(source, cells, own_dim, widest, key)
+        size = len(n_id) if rows is None else len(rows.offsets) - 1
         batch = Sample.blank(
             torch.tensor([0, size]),
             size,
@@ -106,6 +123,6 @@ def draw(
         batch.graph_data = data.graph_data if len(data) == 1 else {}
         of_vertices = {k: v.index_select(0, n_id) for k, v in data.vertex_data.items()}
         batch.vertex_data = of_vertices | {"n_id": n_id}
-        batch.cell_data = source.cell_data(batch, in_order)
+        batch.cell_data = source.cell_data(batch)
         batch.mark_as_drawn()
         return batch

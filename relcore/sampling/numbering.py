@@ -29,6 +29,7 @@ class Numbering:
         return numbers
 
     def reserve(self, more: int) -> None:
+        more = min(more, max(_AT_ONCE, self.count))
         if self.count + more <= self._known.shape[0]:
             return
         slots, cells = 1 << ((self.count + more) * 3 // 2 + 16).bit_length(), self.cells

@@ -1,31 +1,45 @@
 """What batches are drawn from, and the source that is a whole structure."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, ops
+from relcore._ops import ops
 from relcore.relations import Product, Relation
 from relcore.structure import Structure
 
 ALL, NO_LIMIT = -1, -1
 
 
+class Request(NamedTuple):
+    """The last arguments of the ops that draw."""
+
+    is_needed: Tensor | None = None  # for each receiver; by default all are
+    fanout: int = ALL  # 0 only counts
+    seed: int = 0
+    most: int = NO_LIMIT  # tuples, past which SizeLimitError is raised
+
+
 class Drawn(NamedTuple):
     offsets: Tensor  # of each receiver's tuples
-    totals: Tensor  # how many it has in the whole
+    scale: Tensor  # its tuples in the whole for each of these, or all of them if it got none
     cells: Tensor  # `[positions after the first, tuples, width]`
     weight: Tensor | None = None
 
-    def scale(self, fanout: int) -> Tensor | None:
-        """What makes each receiver's sum an estimate of the whole's without bias."""
-        return None if fanout == ALL else self.totals / self.offsets.diff().clamp_(min=1)
+
+class Members(NamedTuple):
+    """The cells' vertices, as `arrange_cells` takes them."""
+
+    members: Tensor
+    offsets: Tensor | None = None
+    is_vertex: Tensor | None = None
+    scale: Tensor | None = None  # of sums over them, if only some were drawn
 
 
 class Source(ABC):
-    """A cell is a row of `width` int32 numbers. One that starts with -1 receives nothing."""
+    """A cell is a row of `width` int32 numbers."""
 
     width: int
     data: Structure  # holds the vertices' data
@@ -44,26 +58,21 @@ class Source(ABC):
     def cells_of(self, seeds: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def draw(self, name: str, cells: Tensor, fanout: int, seed: int, most: int) -> Drawn: ...
+    def draw(self, name: str, cells: Tensor, request: Request) -> Drawn: ...
 
     def received(self, name: str, kind: str, cells: Tensor) -> Tensor:
         """In the whole: each cell's "count" of tuples, their "strength", or its "magnitude"."""
-        return self.draw(name, cells, 0, 0, NO_LIMIT).totals
+        return self.draw(name, cells, Request(fanout=0)).scale
 
     @abstractmethod
     def dim(self, cells: Tensor) -> Tensor | None: ...
 
     @abstractmethod
-    def vertex_numbers(self, cells: Tensor) -> Tensor:
-        """-1 for a cell that is no vertex."""
+    def members(self, cells: Tensor, fanout: int, seed: int) -> Members: ...
 
     @abstractmethod
-    def members(self, cells: Tensor, fanout: int, seed: int) -> tuple[Rows, Tensor | None]:
-        """The cells' vertices. If only some were drawn, also the scale of sums over them."""
-
-    @abstractmethod
-    def cell_data(self, batch: Structure, cells: Tensor) -> dict[str, Tensor]:
-        """For a batch with these entities, which has its vertex data and its cells' vertices."""
+    def cell_data(self, batch: Any) -> dict[str, Tensor]:
+        """For a batch that has all else."""
 
 
 _LARGE_CELL = 64  # vertices. The order of a smaller cell's, which orients it, is always kept.
@@ -91,8 +100,8 @@ class Stored(Source):
         is_shifted = len(s) > 1 and s.has_vertex_entities
         return (s.vertex_entities()[seeds] if is_shifted else seeds).int()[:, None]
 
-    def draw(self, name: str, cells: Tensor, fanout: int, seed: int, most: int) -> Drawn:
-        relation, given = self._relation(name), (cells.view(-1), fanout, seed, most)
+    def draw(self, name: str, cells: Tensor, request: Request) -> Drawn:
+        relation, given = self._relation(name), (cells.view(-1), *request)
         if isinstance(relation, Product):
             left, right, is_ternary = relation.left, relation.right, relation.without_self
             *sizes, found, slots = ops.sample_rows(
@@ -102,11 +111,11 @@ class Stored(Source):
             weight = second if first is None else first if second is None else first * second
             return Drawn(sizes[0], sizes[1], found[: 1 + is_ternary, :, None], weight)
         rows = relation.rows(min(1, relation.arity - 1))
-        offsets, totals, found, (slots,) = ops.sample_rows(*rows, None, None, False, *given)
+        offsets, scale, found, (slots,) = ops.sample_rows(*rows, None, None, False, *given)
         if relation.arity > 2:
             later = [relation.rows(j).columns[slots] for j in range(2, relation.arity)]
             found = torch.stack([found[0], *later])
-        return Drawn(offsets, totals, found[:, :, None], relation.weights_at(slots))
+        return Drawn(offsets, scale, found[:, :, None], relation.weights_at(slots))
 
     def received(self, name: str, kind: str, cells: Tensor) -> Tensor:
         relation = self._relation(name)
@@ -123,24 +132,17 @@ class Stored(Source):
         dim = self.data.stored_dim
         return None if dim is None else dim.index_select(0, cells.view(-1))
 
-    def vertex_numbers(self, cells: Tensor) -> Tensor:
+    def members(self, cells: Tensor, fanout: int, seed: int) -> Members:
         s, entities = self.data, cells.view(-1)
-        if not s.has_vertex_entities:
-            return torch.full_like(entities, -1)
-        if len(s) == 1:
-            return entities.where(entities < s.num_vertices, -1)
-        graph = torch.bucketize(entities, s.ptr[1:], right=True)
-        vertices = entities - s.ptr[graph] + s.vertex_ptr[graph]
-        return vertices.where(vertices < s.vertex_ptr[graph + 1], -1).int()
-
-    def members(self, cells: Tensor, fanout: int, seed: int) -> tuple[Rows, Tensor | None]:
-        assert self.data.cell_rows is not None
+        assert s.cell_rows is not None
         if fanout != ALL:
-            fanout = max(fanout, _LARGE_CELL if self.data.is_oriented else 1)
-        given = None, None, False, cells.view(-1), fanout, seed, NO_LIMIT
-        drawn = Drawn(*ops.sample_rows(*self.data.cell_rows, *given)[:3])
-        is_whole = drawn.cells.shape[1] == int(drawn.totals.sum())
-        return Rows(drawn.offsets, drawn.cells[0]), None if is_whole else drawn.scale(fanout)
+            fanout = max(fanout, _LARGE_CELL if s.is_oriented else 1)
+        given = None, None, False, entities, *Request(None, fanout, seed)
+        offsets, scale, (members,), _ = ops.sample_rows(*s.cell_rows, *given)
+        graph = torch.bucketize(entities, s.ptr[1:], right=True) if len(s) > 1 else 0
+        is_vertex = entities < s.ptr[graph] + s.vertex_ptr.diff()[graph]
+        return Members(members, offsets, is_vertex, scale if (scale > 1).any() else None)
 
-    def cell_data(self, batch: Structure, cells: Tensor) -> dict[str, Tensor]:
-        return {k: v.index_select(0, cells.view(-1)) for k, v in self.data.cell_data.items()}
+    def cell_data(self, batch: Any) -> dict[str, Tensor]:
+        entities = batch.origin.cells().view(-1)
+        return {name: rows.index_select(0, entities) for name, rows in self.data.cell_data.items()}

@@ -7,12 +7,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, offsets_of, ops
+from relcore._ops import Rows, ops
+from relcore.errors import SizeLimitError
 from relcore.graphs import EdgeLists
 from relcore.lifting import lift
 from relcore.lifting.features import FEATURES, as_matrix, entity_features, nothing
 from relcore.relations.derived import parse_name
-from relcore.sampling.source import ALL, NO_LIMIT, Drawn, Source
+from relcore.sampling.source import Drawn, Members, Request, Source
 from relcore.structure import Structure
 from relcore.structure.table import CELL
 
@@ -27,11 +28,22 @@ _PARTS = {
     "down_adjacency": ("lower", 0),
 }
 _MOST_VERTICES = 64
+# A vertex's neighbours are also kept as bits if they are many, and that takes little room.
+_HUB_DEGREE, _BITS_FOR_A_NEIGHBOUR = 8, 256
 
 
-def can_draw(name: str) -> bool:
+def can_draw(name: str, lift: str = "clique") -> bool:
+    """The whole lift orients its rings by degrees that are not known here."""
     steps, kind, _ = parse_name(name) or (0, "", 0)
-    return name in _HEARD or name in _SIGNED or (steps == 1 and kind in _PARTS)
+    is_signed = name in _SIGNED and lift == "clique"
+    return name in _HEARD or is_signed or (steps == 1 and kind in _PARTS)
+
+
+def _check_can_draw(name: str, lift: str = "clique") -> None:
+    if not can_draw(name, lift):
+        raise ValueError(
+            f"{name!r} needs the whole complex; lift the graph, and pass the structure"
+        )
 
 
 def _examples(values: Tensor | None) -> Tensor:
@@ -73,7 +85,7 @@ class Unlifted(Source):
                 f"{self.width}; lift the graph whole, and pass the structure"
             )
         for name in self.template.relations:
-            self.arity(name)
+            _check_can_draw(name, kind)
 
     def _small_lift(self, kind: str, options: dict[str, Any]) -> Structure:
         """Of a path that carries examples of the data."""
@@ -94,42 +106,59 @@ class Unlifted(Source):
 
     def arity(self, name: str) -> int:
         arity = self.template.relation(name).arity
-        if not can_draw(name):
-            raise ValueError(
-                f"{name!r} needs the whole complex; lift the graph, and pass the structure"
-            )
+        _check_can_draw(name)  # layers on oriented cells do not depend on the orientations
         return arity
 
     def cells_of(self, seeds: Tensor) -> Tensor:
         return torch.constant_pad_nd(seeds.int()[:, None], (0, self.width - 1), -1)
 
-    def draw(self, name: str, cells: Tensor, fanout: int, seed: int, most: int) -> Drawn:
+    @cached_property
+    def _hubs(self) -> tuple[Tensor, Tensor]:
+        """Each vertex's row of bits or -1, and those rows."""
+        (offsets, neighbours), count = self._adjacency, self.data.num_vertices
+        is_hub = offsets.diff() >= max(_HUB_DEGREE, count // _BITS_FOR_A_NEIGHBOUR)
+        hubs = is_hub.nonzero().view(-1).int()[: 0 if self._has_rings else None]
+        row_of = torch.full((count,), -1, dtype=torch.int32)
+        row_of[hubs] = torch.arange(len(hubs), dtype=torch.int32)
+        bits = torch.zeros(len(hubs), count // 64 + 1, dtype=torch.long)
+        for part, rows in zip(hubs.split(256), bits.split(256)):
+            starts, _, (found,), _ = ops.sample_rows(
+                offsets, neighbours, None, None, False, part, *Request()
+            )
+            row, column = Rows(starts, found).entries()
+            rows.view(-1).index_add_(0, row * bits.shape[1] + column // 64, 1 << column % 64)
+        return row_of, bits
+
+    def draw(self, name: str, cells: Tensor, request: Request) -> Drawn:
         heard = _SIGNED.get(name, name)
         if parsed := parse_name(name):
             heard, rise = _PARTS[parsed[1]]
-            cells = cells.where((self.dim(cells) == parsed[2] + rise)[:, None], -1)
-        given = self._has_rings, _HEARD.index(heard), cells, fanout, seed, most
-        offsets, totals, found, signs = ops.sample_cells(*self._adjacency, *given)
-        return Drawn(offsets, totals, found, signs if name in _SIGNED else None)
+            is_needed, given = self.dim(cells) == parsed[2] + rise, request.is_needed
+            request = request._replace(is_needed=is_needed if given is None else is_needed & given)
+        graph = *self._adjacency, *self._hubs, self._has_rings
+        offsets, scale, found, signs = ops.sample_cells(
+            *graph, _HEARD.index(heard), cells, *request
+        )
+        return Drawn(offsets, scale, found, signs if name in _SIGNED else None)
 
     def received(self, name: str, kind: str, cells: Tensor) -> Tensor:
         if kind != "strength" or name not in _SIGNED:
             return super().received(name, kind, cells)
-        offsets, _, _, signs = self.draw(name, cells, ALL, 0, NO_LIMIT)
+        offsets, _, _, signs = self.draw(name, cells, Request())
         assert signs is not None
         return torch.segment_reduce(signs.double(), "sum", offsets=offsets, unsafe=True)
 
-    def estimated_entities(self) -> float:
+    def estimated_size(self) -> float:
         """Of the whole lift, from the cells at a few vertices, drawn by their degree."""
         offsets, neighbours = self._adjacency
         if not len(neighbours):
             return self.data.num_vertices
         slots = torch.randint(len(neighbours), (512,), generator=torch.Generator().manual_seed(0))
         vertices = neighbours[slots]
-        drawn = self.draw("cells", self.cells_of(vertices), 4, 0, NO_LIMIT)
+        drawn = self.draw("cells", self.cells_of(vertices), Request(fanout=4))
         shares = 1 / (drawn.cells[0] >= 0).sum(1).double()  # each vertex of a cell counts it
-        mean = torch.segment_reduce(shares, "mean", offsets=drawn.offsets, initial=0)
-        each = mean * drawn.totals / (offsets[vertices + 1] - offsets[vertices])
+        counted = torch.segment_reduce(shares, "sum", offsets=drawn.offsets) * drawn.scale
+        each = counted / (offsets[vertices + 1] - offsets[vertices])
         return self.data.num_vertices + len(neighbours) * float(each.mean())
 
     def dim(self, cells: Tensor) -> Tensor:
@@ -138,12 +167,8 @@ class Unlifted(Source):
             dim += (cells[:, column] >= 0).view(torch.int8)
         return dim
 
-    def vertex_numbers(self, cells: Tensor) -> Tensor:
-        return cells[:, 0] if self.width == 1 else cells[:, 0].where(cells[:, 1] < 0, -1)
-
-    def members(self, cells: Tensor, fanout: int, seed: int) -> tuple[Rows, Tensor | None]:
-        is_member = cells >= 0
-        return Rows(offsets_of(is_member.sum(1)), cells.masked_select(is_member)), None
+    def members(self, cells: Tensor, fanout: int, seed: int) -> Members:
+        return Members(cells)
 
     @cached_property
     def _edge_keys(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -154,7 +179,7 @@ class Unlifted(Source):
         keys, rows = (index.amin(0) * self.data.num_vertices + index.amax(0)).sort(stable=True)
         return keys, rows, (index[1] - index[0]).sign()[rows].to(torch.int8)
 
-    def cell_data(self, batch: Structure, cells: Tensor) -> dict[str, Tensor]:
+    def cell_data(self, batch: Any) -> dict[str, Tensor]:
         graph, vertices = self.data, batch.n_id
         data = {}
         for name, values in graph.data_tables[CELL].items():  # under no lift, these are vertices'
@@ -167,7 +192,7 @@ class Unlifted(Source):
         if not names:
             return data
         edges, (keys, rows, signs) = (batch.dim == 1).nonzero().view(-1), self._edge_keys
-        ends = cells[edges].long()
+        ends = batch.origin.cells()[edges].long()
         places = torch.searchsorted(keys, ends[:, 0] * graph.num_vertices + ends[:, 1])
         for name in names:
             values = graph.edge_data[name].index_select(0, rows[places])
@@ -175,6 +200,14 @@ class Unlifted(Source):
             values = as_matrix(name, values) if name in FEATURES else values
             if name in self._flows:
                 values = values * signs[places].view(-1, *[1] * (values.ndim - 1))
-            blank = values.new_full((len(cells), *values.shape[1:]), nothing(name, values))
+            blank = values.new_full((batch.num_entities, *values.shape[1:]), nothing(name, values))
             data[name] = blank.index_copy_(0, edges, values)
         return data
+
+
+def estimated_entities(graph: Structure, kind: str, **options: Any) -> float:
+    """Of the whole lift; 0 if its cells cannot be found for each batch either."""
+    try:
+        return Unlifted(graph, kind, **options).estimated_size()
+    except (SizeLimitError, ValueError):
+        return 0

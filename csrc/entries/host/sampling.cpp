@@ -8,4 +8,5 @@ RELCORE_IMPLEMENT(m) {
   RELCORE_UNTEMPLATED_OP(m, sample_rows);
   RELCORE_UNTEMPLATED_OP(m, sample_cells);
   RELCORE_UNTEMPLATED_OP(m, number_cells);
+  RELCORE_UNTEMPLATED_OP(m, arrange_cells);
 }

@@ -1,7 +1,8 @@
 // Draws up to a fan-out of each receiver's tuples, from stored rows or from a graph's cells.
 //
-// A call costs what it draws, whatever the size of the whole. A receiver of -1 gets nothing. Both
-// ops give each receiver's offsets among the drawn tuples, and its number of tuples in the whole.
+// A call costs what it draws, whatever the size of the whole. Only the receivers that `is_needed`
+// marks get any. Both ops give each receiver's offsets among the drawn tuples, and the scale of its
+// sums: its tuples in the whole for each that was drawn, or all of them if none was.
 #pragma once
 
 #include "backends/cpu/backend.h"
@@ -31,7 +32,7 @@ inline void admit_tuples(const Call<Cpu>& call, int64_t count, int64_t most, dou
 // Also gives the senders, and with members their groups; and the slots that each of these were in.
 inline Drawn sample_rows(Tensor offsets, Tensor columns, MaybeTensor member_offsets,
                          MaybeTensor member_columns, bool without_self, Tensor receivers,
-                         int64_t fanout, int64_t seed, int64_t most) {
+                         MaybeTensor is_needed, int64_t fanout, int64_t seed, int64_t most) {
   Call<Cpu> call(offsets);
   require(fanout >= -1, "fanout must be at least -1, got ", fanout);
   require(member_offsets.has_value() == member_columns.has_value(),
@@ -42,17 +43,18 @@ inline Drawn sample_rows(Tensor offsets, Tensor columns, MaybeTensor member_offs
       is_factored ? unchecked_rows(call, *member_offsets, *member_columns) : Rows{};
   const Id* receiver = call.input<Id>(receivers, "receivers", {kAny});
   const int64_t n = receivers.numel();
+  const bool* needed = call.input<bool>(is_needed, "is_needed", {n});
   const auto others = [&](Id group) {
     return larger<int64_t>(checked_row(members, group).size() - without_self, 0);
   };
 
   const auto starts = call.empty<Offset>({n + 1});
-  const auto totals = call.empty<double>({n});
+  const auto scales = call.empty<double>({n});
   const auto count_of = [&](int64_t i) {
-    const CellView row = receiver[i] == -1 ? CellView{} : checked_row(rows, receiver[i]);
+    const CellView row = needed && !needed[i] ? CellView{} : checked_row(rows, receiver[i]);
     int64_t count = is_factored ? 0 : row.size();
     for (int64_t j = 0; is_factored && j < row.size(); ++j) count += others(row[j]);
-    totals[i] = static_cast<double>(count), starts[i] = taken_of(count, fanout);
+    scales[i] = static_cast<double>(count), starts[i] = taken_of(count, fanout);
   };
   call.for_each(n, count_of, is_factored ? kReceiversInTask : 4096);
   const int64_t count = call.total(starts.data, n);
@@ -65,7 +67,8 @@ inline Drawn sample_rows(Tensor offsets, Tensor columns, MaybeTensor member_offs
       Offset *slot = slots.data + starts[i], *end = slots.data + starts[i + 1];
       if (slot == end) continue;
       Random random = stream_of(seed, i);
-      choose(static_cast<int64_t>(totals[i]), end - slot, random, slot);
+      choose(static_cast<int64_t>(scales[i]), end - slot, random, slot);
+      scales[i] /= static_cast<double>(end - slot);
       const Offset start = rows.offsets[receiver[i]];
       if (!is_factored) {
         for (; slot < end; ++slot) __builtin_prefetch(rows.columns + (*slot += start));
@@ -84,35 +87,44 @@ inline Drawn sample_rows(Tensor offsets, Tensor columns, MaybeTensor member_offs
     const Id* senders = (is_factored ? members : rows).columns;
     for (Offset t = starts[first]; t < starts[last]; ++t) found[t] = senders[slots[t]];
   });
-  return {starts.tensor, totals.tensor, found.tensor, slots.tensor};
+  return {starts.tensor, scales.tensor, found.tensor, slots.tensor};
 }
 
 // Also gives the cells at each position, as [positions, tuples, width], and the tuples' signs.
-inline Drawn sample_cells(Tensor offsets, Tensor neighbours, bool has_rings, int64_t relation,
-                          Tensor receivers, int64_t fanout, int64_t seed, int64_t most) {
+inline Drawn sample_cells(Tensor offsets, Tensor neighbours, Tensor hub_rows, Tensor hub_bits,
+                          bool has_rings, int64_t relation, Tensor receivers, MaybeTensor is_needed,
+                          int64_t fanout, int64_t seed, int64_t most) {
   Call<Cpu> call(offsets);
   require(fanout >= -1, "fanout must be at least -1, got ", fanout);
   const Heard heard = static_cast<Heard>(relation);
   require(heard >= Heard::kBoundary && heard <= Heard::kCells, "relation must be from 0 to 5");
   const Rows graph = unchecked_rows(call, offsets, neighbours);
+  const int64_t words = graph.num_rows / 64 + 1;
+  const auto* bits = call.input<int64_t>(hub_bits, "hub_bits", {kAny, words});
+  const HubRows hubs{call.input<Id>(hub_rows, "hub_rows", {graph.num_rows}),
+                     reinterpret_cast<const uint64_t*>(bits), hub_bits.size(0), words};
   const Id* cells = call.input<Id>(receivers, "receivers", {kAny, kAny});
   const int64_t n = receivers.size(0), width = receivers.size(1);
   require(width >= 1 && width <= kMostVertices, "a cell must have from 1 to ", kMostVertices,
           " vertices, got ", width);
+  const bool* needed = call.input<bool>(is_needed, "is_needed", {n});
   const int positions = heard == Heard::kLower || heard == Heard::kUpper ? 2 : 1;
 
   const auto starts = call.empty<Offset>({n + 1});
-  const auto totals = call.empty<double>({n});
+  const auto scales = call.empty<double>({n});
   std::vector<DrawnCells> parts(divide_up(n, kReceiversInTask));
   std::atomic<int64_t> so_far{0};
   const auto draw = [&](int64_t part, CellTuples& tuples) {
     DrawnCells& out = parts[part];
     for (int64_t i = part * kReceiversInTask; i < smaller(n, (part + 1) * kReceiversInTask); ++i) {
       const Id* first = cells + i * width;
+      starts[i] = 0, scales[i] = 0;
+      if ((needed && !needed[i]) || *first == -1) continue;
       const CellView cell{first, std::find(first, first + width, -1)};
       const int64_t before = std::ssize(out.signs);
-      totals[i] = cell.size() ? tuples.draw(heard, cell, stream_of(seed, i), out) : 0;
+      const double total = tuples.draw(heard, cell, stream_of(seed, i), out);
       starts[i] = std::ssize(out.signs) - before;
+      scales[i] = total / larger<int64_t>(starts[i], 1);
       // The limits are looked at whenever the count has passed another 2^20.
       if (fanout >= 0 && fanout < 1024) continue;
       const int64_t earlier = so_far.fetch_add(starts[i], std::memory_order_relaxed);
@@ -121,7 +133,8 @@ inline Drawn sample_cells(Tensor offsets, Tensor neighbours, bool has_rings, int
     }
   };
   call.for_each_with(
-      std::ssize(parts), 1, [&](int) { return CellTuples(graph, width, has_rings, fanout); }, draw);
+      std::ssize(parts), 1, [&](int) { return CellTuples(graph, hubs, width, has_rings, fanout); },
+      draw);
   const int64_t count = call.total(starts.data, n);
   admit_tuples(call, count, most, positions * (32.0 + 12 * width));
 
@@ -134,7 +147,7 @@ inline Drawn sample_cells(Tensor offsets, Tensor neighbours, bool has_rings, int
     std::ranges::copy(parts[part].signs, signs.data + start);
   };
   call.for_each(std::ssize(parts), copy, 64);
-  return {starts.tensor, totals.tensor, found.tensor, signs.tensor};
+  return {starts.tensor, scales.tensor, found.tensor, signs.tensor};
 }
 
 }  // namespace relcore

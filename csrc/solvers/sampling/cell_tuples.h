@@ -16,8 +16,11 @@ struct DrawnCells {
 
 class CellTuples {
  public:
-  CellTuples(const Rows& graph, int64_t width, bool has_rings, int64_t fanout)
-      : complex_(graph, width, has_rings), width_(width), fanout_(fanout), cofaces_(width + 1) {}
+  CellTuples(const Rows& graph, const HubRows& hubs, int64_t width, bool has_rings, int64_t fanout)
+      : complex_(graph, hubs, width, has_rings),
+        width_(width),
+        fanout_(fanout),
+        cofaces_(width + 1) {}
 
   // Appends the tuples, and returns how many there are in all. For kCells that is an estimate
   // without bias, unless the fan-out is -1 or 0.
@@ -122,14 +125,30 @@ class CellTuples {
     complex_.find_cofaces(vertex, edges);
     chosen_edges_.resize(fanout_ ? taken_of(edges.size(), fanout_) : edges.size());
     choose(edges.size(), std::ssize(chosen_edges_), *random_, chosen_edges_.data());
+    const int64_t chosen = std::ssize(chosen_edges_);
+    if (width_ == 3 && !complex_.is_ring(3) && fanout_ > 0) {  // only the drawn triangles are made
+      triangles_.resize(larger(chosen, std::ssize(triangles_)));
+      for (int64_t i = 0; i < chosen; ++i) {
+        Unlifted::coface(vertex, edges, chosen_edges_[i], shared_);
+        complex_.find_cofaces(shared_, triangles_[i], edges.added(chosen_edges_[i]));
+      }
+      const auto cells_at = [&](int64_t i) { return 1 + triangles_[i].size(); };
+      const double count = each_in(chosen, cells_at, [&](int64_t i, int64_t j) {
+        Unlifted::coface(vertex, edges, chosen_edges_[i], shared_);
+        if (j) Unlifted::coface(shared_, triangles_[i], j - 1, sender_);
+        write(j ? sender_ : shared_, 1);
+      });
+      return chosen ? count * edges.size() / chosen : 0;
+    }
     pool_.clear(), pooled_ = 0;
     for (const int64_t j : chosen_edges_) {
       Unlifted::coface(vertex, edges, j, shared_);
-      gather(shared_, vertex[0], edges.added[j]);
+      gather(shared_, vertex[0], edges.added(j));
     }
-    each_of(pooled_,
-            [&](int64_t i) { write({&pool_[i * width_], &pool_[i * width_] + width_}, 1); });
-    return pooled_ ? 1.0 * pooled_ * edges.size() / std::ssize(chosen_edges_) : 0;
+    const auto write_pooled = [&](int64_t i) {
+      write({&pool_[i * width_], &pool_[i * width_] + width_}, 1);
+    };
+    return chosen ? each_of(pooled_, write_pooled) * edges.size() / chosen : 0;
   }
 
   // This cell, and those above it in which no neighbour of `vertex` comes before `last`.
@@ -138,11 +157,15 @@ class CellTuples {
     if (fanout_) append(cell, pool_);
     Cofaces& above = cofaces_[cell.size()];
     complex_.find_cofaces(cell, above, last);
+    if (!fanout_ && above.ring_ends.empty() && cell.size() + 1 == width_) {
+      pooled_ += above.size();
+      return;
+    }
     Cell next;
     for (int64_t j = 0; j < above.size(); ++j) {
       Unlifted::coface(cell, above, j, next);
       if (above.ring_ends.empty()) {
-        gather(next, vertex, above.added[j]);
+        gather(next, vertex, above.added(j));
         continue;
       }
       const int64_t n = next.size;
@@ -154,7 +177,7 @@ class CellTuples {
 
   Unlifted complex_;
   const int64_t width_, fanout_;
-  std::vector<Cofaces> cofaces_;
+  std::vector<Cofaces> cofaces_, triangles_;
   std::vector<int64_t> picks_, chosen_edges_;
   std::vector<Id> pool_;
   int64_t pooled_ = 0;

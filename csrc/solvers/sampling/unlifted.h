@@ -6,6 +6,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <memory>
 #include <vector>
@@ -35,19 +36,44 @@ struct Cell {
   operator CellView() const { return {vertices, vertices + size}; }
 };
 
+// A bit for each neighbour, for the vertices that have so many that their rows are slower to read.
+struct HubRows {
+  const Id* row_of = nullptr;  // each vertex's, or -1
+  const uint64_t* bits = nullptr;
+  int64_t num_rows = 0, words = 0;
+
+  const uint64_t* of(Id v) const {
+    return static_cast<uint32_t>(row_of[v]) < num_rows ? bits + row_of[v] * words : nullptr;
+  }
+};
+
 // The cofaces of one cell: for a ring's edge the rings, and otherwise the vertex that each adds.
+// Those of two hubs stay bits, since only a few will be drawn.
 struct Cofaces {
-  CellView added;
+  int64_t count = 0;
+  CellView listed;
   std::vector<Id> found;
   std::vector<int64_t> ring_ends;
+  std::vector<uint64_t> bits;
+  std::vector<Id> bits_before;  // each word
+  bool are_bits = false;
 
-  int64_t size() const { return added.size() + std::ssize(ring_ends); }
+  int64_t size() const { return count; }
+
+  Id added(int64_t j) const {
+    if (!are_bits) return listed[j];
+    const Id* first = bits_before.data();
+    const int64_t word = first_at_least(first, first + bits.size(), j + 1) - first - 1;
+    uint64_t rest = bits[word];
+    for (j -= first[word]; j > 0; --j) rest &= rest - 1;
+    return static_cast<Id>(word * 64 + std::countr_zero(rest));
+  }
 };
 
 class Unlifted {
  public:
-  Unlifted(const Rows& graph, int64_t max_size, bool has_rings)
-      : graph_(graph), max_size_(max_size), has_rings_(has_rings) {}
+  Unlifted(const Rows& graph, const HubRows& hubs, int64_t max_size, bool has_rings)
+      : graph_(graph), hubs_(hubs), max_size_(max_size), has_rings_(has_rings) {}
 
   bool is_ring(int64_t size) const { return has_rings_ && size > 2; }
   static int64_t num_faces(CellView cell) { return cell.size() > 1 ? cell.size() : 0; }
@@ -65,19 +91,22 @@ class Unlifted {
 
   // With `after`, only the cliques that add a later vertex.
   void find_cofaces(CellView cell, Cofaces& out, Id after = -1) {
-    out.added = {}, out.found.clear(), out.ring_ends.clear();
+    out.count = 0, out.are_bits = false, out.found.clear(), out.ring_ends.clear();
     if (cell.size() == max_size_ || is_ring(cell.size())) return;
     if (is_ring(cell.size() + 1)) return find_rings(cell[0], cell[1], out);
-    const auto row = [&](Id v) {
-      const CellView all = checked_row(graph_, v);
-      return after < 0 ? all : CellView{std::upper_bound(all.first, all.last, after), all.last};
-    };
-    out.added = row(cell[0]);
-    for (int64_t i = 1; i < cell.size(); ++i) {
-      const int64_t count = common(out.added, row(cell[i]));
-      out.found.assign(common_.data(), common_.data() + count);
-      out.added = {out.found.data(), out.found.data() + count};
+    Id least = cell[0];
+    for (const Id v : cell) {
+      if (checked_row(graph_, v).size() < checked_row(graph_, least).size()) least = v;
     }
+    const auto is_hub = [&](Id v) { return hubs_.of(v) != nullptr; };
+    if (cell.size() > 1 && std::ranges::all_of(cell, is_hub)) return common_bits(cell, after, out);
+    CellView common = checked_row(graph_, least);
+    if (after >= 0) common.first = std::upper_bound(common.first, common.last, after);
+    if (cell.size() > 1) out.found.resize(common.size());
+    for (const Id v : cell) {
+      if (v != least) common = keep_neighbours(common, v, out.found.data());
+    }
+    out.listed = common, out.count = common.size();
   }
 
   static int64_t coface_size(CellView cell, const Cofaces& all, int64_t j) {
@@ -93,7 +122,7 @@ class Unlifted {
       out.sign = out.vertices[(at + 1) % out.size] == cell[1] ? 1 : -1;
       return;
     }
-    const Id added = all.added[j];
+    const Id added = all.added(j);
     int place = 0;
     for (const Id v : cell) place += v < added;
     for (int i = 0; i < cell.size(); ++i) out.vertices[i + (i >= place)] = cell[i];
@@ -106,34 +135,49 @@ class Unlifted {
 
   // A byte for each vertex, 0 between uses. Only the pages that are touched take memory.
   uint8_t& mark(Id v) { return marks_[smaller<uint32_t>(v, graph_.num_rows)]; }
-  void prepare_marks() {
-    if (!marks_) marks_.reset(static_cast<uint8_t*>(std::calloc(graph_.num_rows + 1, 1)));
-    require<SizeLimit>(marks_ != nullptr, "there is no memory left to mark the vertices");
+
+  // `out` may be where the candidates are.
+  CellView keep_neighbours(CellView candidates, Id v, Id* out) {
+    pacer_.step(candidates.size());
+    Id* last = out;
+    if (const uint64_t* bits = hubs_.of(v)) {
+      for (const Id w : candidates) {
+        *last = w;
+        last +=
+            bits[smaller<int64_t>(static_cast<uint32_t>(w) / 64, hubs_.words - 1)] >> (w & 63) & 1;
+      }
+    } else {
+      const Id* end = out + candidates.size();  // which only a row with repeats could pass
+      intersect(candidates, checked_row(graph_, v), [&](const Id* w, const Id*) {
+        if (last < end) *last++ = *w;
+      });
+    }
+    return {out, last};
   }
 
-  // Into common_. Marks beat a merge, whose steps wait for each other, while they stay in cache.
-  int64_t common(CellView a, CellView b) {
-    if (a.size() > b.size()) std::swap(a, b);
-    pacer_.step(a.size());
-    if (std::ssize(common_) <= b.size()) common_.resize(b.size() + 1);
-    Id* out = common_.data();
-    int64_t count = 0;
-    if (a.size() < 8 || a.size() * 32 < b.size() || graph_.num_rows > (1 << 20)) {
-      intersect(a, b, [&](const Id* v, const Id*) { out[count++] = *v; });
-      return count;
+  void common_bits(CellView cell, Id after, Cofaces& out) {
+    const int64_t words = hubs_.words,
+                  start = smaller<int64_t>(larger(after, -1) + int64_t{1}, words * 64 - 1);
+    pacer_.step(words);
+    out.are_bits = true, out.bits.resize(words), out.bits_before.resize(words);
+    uint64_t* bits = out.bits.data();
+    const uint64_t* so_far = hubs_.of(cell[0]);
+    for (int64_t i = 1; i < cell.size(); ++i, so_far = bits) {
+      const uint64_t* own = hubs_.of(cell[i]);
+      for (int64_t word = 0; word < words; ++word) bits[word] = so_far[word] & own[word];
     }
-    prepare_marks();
-    uint8_t* marks = marks_.get();
-    const uint32_t last = static_cast<uint32_t>(graph_.num_rows);
-    for (const Id v : a) marks[smaller<uint32_t>(v, last)] = 1;
-    for (const Id v : b) out[count] = v, count += marks[smaller<uint32_t>(v, last)];
-    for (const Id v : a) marks[smaller<uint32_t>(v, last)] = 0;
-    return count;
+    std::fill_n(bits, start / 64, 0);
+    bits[start / 64] &= ~uint64_t{0} << start % 64;
+    Id count = 0, *before = out.bits_before.data();
+    for (int64_t word = 0; word < words; ++word)
+      before[word] = count, count += std::popcount(bits[word]);
+    out.count = count;
   }
 
   // Grows induced paths from u through v. A vertex's mark is its distance from u.
   void find_rings(Id u, Id v, Cofaces& out) {
-    prepare_marks();
+    if (!marks_) marks_.reset(static_cast<uint8_t*>(std::calloc(graph_.num_rows + 1, 1)));
+    require<SizeLimit>(marks_ != nullptr, "there is no memory left to mark the vertices");
     near_.assign(1, u);
     mark(u) = kRadius + 1;
     const int radius = max_size_ > 4 ? kRadius : 1;
@@ -176,6 +220,7 @@ class Unlifted {
     const size_t step = path_[(at + 1) % n] < path_[(at + n - 1) % n] ? 1 : n - 1;
     for (size_t i = 0; i < n; ++i) out.found.push_back(path_[(at + i * step) % n]);
     out.ring_ends.push_back(std::ssize(out.found));
+    ++out.count;
   }
 
   struct Free {
@@ -183,10 +228,11 @@ class Unlifted {
   };
 
   const Rows graph_;
+  const HubRows hubs_;
   const int64_t max_size_;
   const bool has_rings_;
   std::unique_ptr<uint8_t[], Free> marks_;
-  std::vector<Id> common_, near_, path_;
+  std::vector<Id> near_, path_;
   int64_t steps_ = 0;
   Pacer pacer_;
 };

@@ -33,6 +33,7 @@ class Block(Relation):
     the whole's."""
 
     scale: Tensor | None = None
+    _folded_scale: Tensor | None = None
 
     @staticmethod
     def drawn(
@@ -50,8 +51,12 @@ class Block(Relation):
         return self.cached(("back", position), lambda: rows.transpose(self.count_of(1)))
 
     def term(self, position: int, dtype: torch.dtype) -> Term:
-        if not position:
-            return super().term(position, dtype)
+        term = self._plain_term(position, dtype) if position else super().term(position, dtype)
+        if self._folded_scale is None:
+            return term
+        return term.scaled(self._folded_scale.to(dtype))
+
+    def _plain_term(self, position: int, dtype: torch.dtype) -> Term:
         rows, weight = self.rows(position), self._weight
         if not torch.is_grad_enabled():  # the transpose only serves the gradient
             return Term(rows, rows, False, weight, weight)
@@ -61,6 +66,10 @@ class Block(Relation):
             )
             return Term(rows, self.back(position), False, weight, weight.index_select(0, order))
         return Term(rows, self.back(position))
+
+    def for_linear_sums(self) -> "Block":
+        """With the scale inside its terms, where it costs no pass of its own."""
+        return self._with(scale=None, _folded_scale=self.scale)
 
     def rescaled(self, sums: Tensor) -> Tensor:
         if self.scale is None:

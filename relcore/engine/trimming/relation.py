@@ -50,6 +50,7 @@ class SampledRelation(Relation):
         parts: Sequence[Any],
         positions: Sequence[int],
         is_sum: bool,
+        is_linear: bool = False,
     ) -> Any:
         """`reduce(block, plain parts)`. Each part stands at one of the positions, or is None."""
         levels = self._levels
@@ -63,6 +64,7 @@ class SampledRelation(Relation):
         level = max(level, *(value.level for _, value in values))
         heard = frozenset[Use]().union(*(value.read for j, value in values if j))
         block = levels.block((level, self.name), self.arity, heard)
+        block = block.for_linear_sums() if is_sum and is_linear else block
         rows = [value and value.at(level - (j > 0)) for j, value in zip(positions, given)]
         learns = block.learns or any(value.rows.requires_grad for _, value in values)
         with torch.set_grad_enabled(learns and torch.is_grad_enabled()):

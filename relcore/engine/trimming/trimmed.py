@@ -10,12 +10,12 @@ from torch import Tensor
 from relcore.engine.trimming.levels import Levels, Use
 
 _OPERATORS = (
-    "add", "sub", "mul", "truediv", "pow", "radd", "rsub", "rmul", "rtruediv", "rpow", "neg", "eq",
-    "ne", "lt", "le", "gt", "ge",
+    "add", "sub", "mul", "truediv", "pow", "radd", "rsub", "rmul", "rtruediv", "rpow", "neg", "abs",
+    "eq", "ne", "lt", "le", "gt", "ge",
 )  # fmt: skip
 # Of these, any argument may have a row for each cell.
 _ELEMENTWISE = {
-    *_OPERATORS, "div", "rdiv", "abs", "sign", "square", "sqrt", "rsqrt", "exp", "log", "log1p",
+    *_OPERATORS, "div", "rdiv", "sign", "square", "sqrt", "rsqrt", "exp", "log", "log1p",
     "sin", "cos", "reciprocal", "clamp", "clamp_min", "clamp_max", "maximum", "minimum", "where",
     "masked_fill", "lerp", "nan_to_num", "relu", "relu6", "leaky_relu", "elu", "selu", "celu",
     "gelu", "silu", "mish", "softplus", "tanh", "hardtanh", "sigmoid", "dropout", "alpha_dropout",

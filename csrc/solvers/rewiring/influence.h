@@ -22,7 +22,9 @@ class RaiseInfluence {
     greedy_.start({});
     std::vector<Pair> fewest;
     if (!budget) {
-      const double room = call.memory.bytes() / kBytesPerPair;
+      const double all = std::pow(graph.vertices.size(), 2);
+      const double room =
+          call.memory.allows(all * kBytesPerPair) ? all : call.memory.bytes() / kBytesPerPair;
       if (!find_fewest(static_cast<int64_t>(room), fewest, random, call))
         call.memory.refuse(room * kBytesPerPair * 2, "Raise the depth", "Joining all pairs");
       return fewest;

@@ -61,7 +61,7 @@ def _gdc(exact: bool) -> GDC:
 
 def peers() -> list[tuple[str, str, Callable[[Data], Any], float]]:
     return [
-        ("virtual", "PyG's VirtualNode", VirtualNode(), 5),
+        ("virtual", "PyG's VirtualNode", VirtualNode(), 1),
         ("digl", "PyG's GDC", _gdc(exact=True), 5),
         ("digl", "GDC by pushes", _gdc(exact=False), 5),
         ("digl", "dense", dense_digl, 5),

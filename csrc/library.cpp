@@ -137,6 +137,13 @@ STABLE_TORCH_LIBRARY(relcore, m) {
   m.def(
       "append_pairs(Tensor edge_index, Tensor edge_type, Tensor pairs, int type) -> "
       "(Tensor, Tensor, Tensor)");
+  m.def(
+      "list_complex(Tensor dim, Tensor face_offsets, Tensor faces, Tensor coface_offsets, "
+      "Tensor cofaces, Tensor cell_offsets, Tensor cell_vertices, Tensor? x, int num_vertices, "
+      "int num_edges) -> Tensor[]");
+  m.def(
+      "append_edges(Tensor edge_index, Tensor ptr, Tensor? edge_ptr, Tensor[] offsets, "
+      "Tensor[] columns, Tensor? weight) -> Tensor[]");
   m.def("rewire_laser(" GRAPH ", Tensor ptr, int radius, float rho) -> Tensor[]");
   m.def(
       "rewire_influence(Tensor offsets, Tensor columns, Tensor? values, Tensor ptr, Tensor roles, "

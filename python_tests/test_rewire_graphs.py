@@ -117,6 +117,8 @@ def test_aims_and_refusals():
         data.root = torch.tensor([0])
     out = relcore.rewire_graphs(Stored(graphs), "influence", "auto", receivers="root")
     assert [int(data.edge_rewired.sum()) // 2 for data in out] == [1, 0, 1, 1]
+    with pytest.raises(IndexError, match="edge_index"):
+        relcore.rewire_graphs(Data(edge_index=torch.tensor([[0], [2]]), num_nodes=2), "virtual")
     for given in (nx.path_graph(3), Lift()(graphs[0]), [graphs[0], "text"]):
         with pytest.raises(TypeError, match="plain PyG"):
             relcore.rewire_graphs(given)

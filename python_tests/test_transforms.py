@@ -207,3 +207,19 @@ def test_lists_follow_a_plain_graphs_edges():
     out = Prune(1)(data)
     assert out.kind == [str(edge) for edge in out.edge_index.T.tolist()]
     assert Rewire("fosr", 1)(out).kind == [*out.kind, None, None]
+
+
+@pytest.mark.parametrize("kind", ["clique", "ring"])
+@pytest.mark.parametrize("features", [lambda x: x, lambda x: (x > 0).long(), lambda x: None])
+def test_later_graphs_are_lifted_as_the_first(kind, features):
+    transform, unusual = Lift(kind), Lift(kind, features="mean")  # which has no short way
+    for data in graphs_with_masks() * 2:
+        data = data.clone().update({"num_nodes": data.num_nodes, "weight": 0.5})
+        data.x = features(data.x)
+        later, first = transform(data).to_dict(), unusual(data).to_dict()
+        assert later.keys() == first.keys()
+        for key, value in first.items():
+            if torch.is_tensor(value):
+                torch.testing.assert_close(later[key], value, rtol=0, atol=0)
+            else:
+                assert later[key] == value

@@ -2,7 +2,6 @@
 
 import copy
 import json
-from functools import lru_cache
 from itertools import compress
 from typing import Any
 
@@ -19,13 +18,14 @@ from relcore.graphs.edge_lists import EDGE, is_essential
 from relcore.graphs.levels import LevelMemory
 from relcore.graphs.pyg import from_data, with_store
 from relcore.lifting import LIFTS, check_options, from_pyg, is_lifted, lift
+from relcore.lifting.features import carry_data
 from relcore.lifting.finding import NEW_EDGES, REWIRED, WAS_PRUNED, plain_structure
-from relcore.relations import Collapsed
-from relcore.rewiring import METHODS, prune, rewire
+from relcore.rewiring import prune, rewire
 from relcore.rewiring.plain import PlainRewiring, lists_on
 from relcore.rewiring.rewire import recipe_step
 from relcore.structure import Structure
-from relcore.structure.pyg import Exported, with_pairs
+from relcore.structure.pyg import Exported
+from relcore.structure.small_graphs import ComplexExport, with_pairs
 
 
 class _Transform(BaseTransform):
@@ -46,7 +46,11 @@ class _Transform(BaseTransform):
 
 
 def _exported(s: Structure, data: Any) -> Any:
-    out = s.to_pyg()
+    return _with_numbers(s.to_pyg(), data)
+
+
+def _with_numbers(out: Any, data: Any) -> Any:
+    """Python's numbers, which a structure holds as tensors, go back as they came."""
     store = out._store._mapping
     for key, value in data._store._mapping.items():
         if isinstance(value, int | float) and key in store and key != "num_nodes":
@@ -63,10 +67,38 @@ class Lift(_Transform):
             own = {k: v for k, v in options.items() if k not in ("relations", "features", "flows")}
             check_options(f"the {kind} lift", LIFTS[kind], own)
         super().__init__(kind, **options)
+        self._is_usual = kind in ("clique", "ring") and options.keys() <= {"max_dim", "max_size"}
+        self._exports: dict[Any, ComplexExport] = {}
 
     def forward(self, data: Any) -> Any:
         graph = data if is_lifted(data) else from_data(data, self._levels)
-        return _exported(lift(graph, *self.arguments, **self.options), data)
+        form = _form_of_small(graph) if self._is_usual and graph is not data else None
+        if form in self._exports:
+            return _with_numbers(self._like_the_first(graph, self._exports[form]), data)
+        out = _exported(lift(graph, *self.arguments, **self.options), data)
+        if form is not None:
+            self._exports[form] = ComplexExport(out)
+        return out
+
+    def _like_the_first(self, given: EdgeLists, export: ComplexExport) -> Any:
+        x = given.vertex_data.get("x")
+        is_plain = x is not None and x.dtype == torch.float32 and x.ndim == 2 and x.shape[1]
+        x = (
+            given.vertex_data.pop("x")
+            if x is not None and is_plain and not x.requires_grad
+            else None
+        )
+        s = carry_data(LIFTS[self.arguments[0]](given, 0, **self.options), given, "mean")
+        return export(s, x, given.edge_index)
+
+
+def _form_of_small(given: EdgeLists) -> tuple[Any, ...] | None:
+    """All that the names in a lifted graph depend on."""
+    index = given.edge_index
+    if given.edge_ptr is not None or given.other_data or not index.is_cpu or index.shape[1] > 4096:
+        return None
+    kinds = [v[0] is None if type(v) is list else None for v in given.graph_data.values()]
+    return (*given.vertex_data,), (*given.edge_data,), (*given.graph_data,), (*kinds,)
 
 
 def _lifted(data: Any) -> Structure:
@@ -134,9 +166,8 @@ class Rewire(_Transform):
         marks = {} if edge_type is None else {"edge_type": plain.edge_type}
         marks |= {"flag": True} if flag else {}
         super().__init__(method, plain.num_edges, plain.seed, **options, **marks)
-        is_on_collapsed = isinstance(method, str) and method in METHODS and method != "influence"
         step = recipe_step(method, plain.num_edges, plain.seed, options)
-        self._step = json.dumps(step) if is_on_collapsed else None
+        self._step = json.dumps(step) if plain.reads_collapsed else None
 
     def forward(self, data: Any) -> Any:
         if isinstance(data, Batch) and not is_lifted(data):
@@ -145,20 +176,10 @@ class Rewire(_Transform):
             return self._plain.of_one(data, self._levels)
         if self._plain.flag:
             raise ValueError("flag is for plain graphs; a lifted one has edge_type")
-        out = self._step and with_pairs(data, self._step, REWIRED, self._pairs)
+        out = self._step and with_pairs(data, self._step, REWIRED, self._plain.pairs_in)
         if out is None:
             out = _exported(rewire(_lifted(data), *self.arguments, **self._plain.options), data)
         return out
-
-    def _pairs(self, graph: Collapsed, size: int) -> Tensor:
-        method, num_edges, seed = self.arguments
-        budget = None if num_edges == "auto" else num_edges
-        return METHODS[method](_entities(size), graph, budget, seed, **self._plain.options)
-
-
-@lru_cache(1024)
-def _entities(size: int) -> Structure:
-    return Structure(size, {})
 
 
 class Prune(_Transform):

@@ -26,6 +26,7 @@ HOST_OPS = [
     "join_components", "rewire_influence", "refine_colours", "colour_tuples",
     "edge_betweenness", "list_balls", "distinct_cells", "build_complex", "walk_returns",
     "laplacian_vectors", "rewire_digl", "rewire_laser", "collapse_listed", "append_pairs",
+    "append_edges", "list_complex",
 ]  # fmt: skip
 CPU_ONLY_OPS = [
     "dropout_factors", "nonzero_rows", "rewire_gtr", "sample_rows", "sample_cells", "number_cells",

@@ -64,6 +64,19 @@ def _arranged(members: Tensor, offsets: Tensor | None, *_: Any) -> Any:
     return [*_new(members, *sizes)]
 
 
+def _appended_edges(edge_index: Tensor, ptr: Tensor, *rest: Any) -> Any:
+    n = _unknown()
+    edges = (I64, 2, n), (I64, n), (torch.bool, n)
+    return [*_new(ptr, *edges, (I64, ptr.shape[0]), (F32, 0 if rest[-1] is None else n))]
+
+
+def _listed_complex(dim: Tensor, *rest: Any) -> Any:
+    n, edges, x = dim.shape[0], _unknown(), rest[-3]
+    tuples = (I64, 3, _unknown()), (I64, 3, _unknown()), (I64, 2, edges), (I64, edges)
+    means = [] if x is None else [(F32, n, x.shape[1])]
+    return [*_new(dim, *tuples, (I64, 1, 4), (I32, n, 3), *means)]
+
+
 def _sparse(like: Tensor, rows: int, dtype: torch.dtype = F64) -> Any:
     entries = _unknown()
     return _new(like, (I64, rows + 1), (I32, entries), (dtype, entries))
@@ -207,6 +220,8 @@ _FAKES: dict[str, Callable[..., Any]] = {
         (I64, total),
         (I64, 2, 2 * pairs.shape[1]),
     ),
+    "append_edges": _appended_edges,
+    "list_complex": _listed_complex,
     "rewire_digl": lambda offsets, *_: _sparse(offsets, offsets.shape[0] - 1, F32),
     "rewire_laser": lambda offsets, neighbours, ptr, radius, rho: [
         part

@@ -1,17 +1,18 @@
 """Rewiring for a model of one's own: the user's PyG graphs, with more edges."""
 
 import copy
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import offsets_of, ops
+from relcore._ops import Rows, ops
 from relcore._ops import progress as progress_bar
 from relcore.errors import check_integer
-from relcore.graphs import EdgeLists, is_instance, is_pyg_data
+from relcore.graphs import EdgeLists, is_instance, is_pyg_data, simplified
 from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX
 from relcore.graphs.levels import Chooser, LevelMemory, named_level
 from relcore.graphs.pyg import from_data, from_data_list, from_packed_dataset, is_packed, with_store
@@ -19,20 +20,13 @@ from relcore.lifting import is_lifted
 from relcore.lifting.features import nothing
 from relcore.lifting.finding import NEW_EDGES, WAS_PRUNED
 from relcore.lifting.lifts import lift_none
-from relcore.relations import symmetric_relation
-from relcore.rewiring.methods import WITHOUT_BUDGET
+from relcore.relations import Collapsed
+from relcore.rewiring.methods import METHODS, WITHOUT_BUDGET
 from relcore.rewiring.rewire import checked_arguments, new_pairs
+from relcore.rewiring.rules import at_distances, diffused
+from relcore.structure import Structure
 
 NEW_NODES = "node_virtual"
-
-
-class _New(NamedTuple):
-    """Edges to add, in the order of their graphs, and each graph's numbered from 0."""
-
-    edges: Tensor
-    ptr: Tensor | None  # None for one graph
-    relation: Tensor | None = None  # from 0, where a method makes several
-    weight: Tensor | None = None
 
 
 def lists_on(level: str, store: dict[str, Any], given: EdgeLists) -> list[str]:
@@ -48,30 +42,30 @@ def lists_on(level: str, store: dict[str, Any], given: EdgeLists) -> list[str]:
     ]
 
 
-def _joiner(own: Tensor | None, new: Tensor | None) -> Callable[..., Tensor]:
-    """Puts each graph's new rows after its own, given where both start."""
-    if own is None or new is None:
-        return lambda values, more, dim=0: torch.cat([values, more], dim)
-    bounds = [(own, new[:-1]), (new, own[1:])]
-    places = [
-        shifts.repeat_interleave(ptr.diff()) + torch.arange(int(ptr[-1]), device=ptr.device)
-        for ptr, shifts in bounds
-    ]
+def _padder(own: Tensor | None, grown: Tensor, total: int) -> Callable[..., Tensor]:
+    """Gives each graph more rows after its own. `own` and `grown` say where its rows start."""
+    if own is not None:
+        places = (grown - own)[:-1].repeat_interleave(own.diff())
+        places += torch.arange(len(places), device=own.device)
 
-    def join(values: Tensor, more: Tensor, dim: int = 0) -> Tensor:
-        shape = list(values.shape)
-        shape[dim] += more.shape[dim]
-        out = values.new_empty(shape).index_copy_(dim, places[0], values)
-        return out.index_copy_(dim, places[1], more)
+    def padded(name: str, values: Tensor, fill: int | None = None) -> Tensor:
+        if fill is None:  # zeros, which an embedding accepts, but no class
+            fill = nothing(name, values) if name == "y" or name.endswith("label") else 0
+        if own is None:
+            sides = [0] * (2 * values.ndim - 1) + [total - values.shape[0]]
+            return torch.constant_pad_nd(values, sides, fill)
+        return values.new_full((total, *values.shape[1:]), fill).index_copy_(0, places, values)
 
-    return join
+    return padded
 
 
-def _blank(name: str, values: Tensor, count: int, fill: Any = None) -> Tensor:
-    """Zeros, which an embedding accepts, but no class."""
-    if fill is None:
-        fill = nothing(name, values) if name == "y" or name.endswith("label") else 0
-    return values.new_full((count, *values.shape[1:]), fill)
+def _like(column: Tensor, values: Tensor) -> Tensor:
+    return column.view(-1, *[1] * (values.ndim - 1))
+
+
+@lru_cache(1024)
+def _entities(size: int) -> Structure:
+    return Structure(size, {})
 
 
 class PlainRewiring:
@@ -89,30 +83,33 @@ class PlainRewiring:
         self.num_edges, self.seed = checked_arguments(method, num_edges, seed, options)
         self.method, self.options, self.flag = method, options, bool(flag)
         self.edge_type = None if edge_type is None else check_integer("edge_type", edge_type)
+        self.reads_collapsed = isinstance(method, str) and method in METHODS.keys() - {"influence"}
 
-    def _new_edges(self, given: EdgeLists) -> _New:
+    def pairs_in(self, graph: Collapsed, size: int) -> Tensor:
+        """For one graph on the CPU, without the cost of a structure of its own."""
+        budget = None if self.num_edges == "auto" else self.num_edges
+        return METHODS[self.method](_entities(size), graph, budget, self.seed, **self.options)
+
+    def _relations(self, given: EdgeLists) -> tuple[list[Rows], Tensor | None]:
+        """The new senders of each vertex, and their weights."""
         if self.method == "virtual":
-            return _to_virtual_nodes(given)
-        s = lift_none(given, 0).structure
-        s.data_tables.update({GRAPH: given.graph_data, VERTEX: given.vertex_data})  # for aims
-        relation = weight = None
-        if self.num_edges is not None:
-            pairs = new_pairs(s, self.method, self.num_edges, self.seed, self.options)
-            index = symmetric_relation(pairs, s.num_entities).index
+            return [], None
+        if self.num_edges is None:
+            graph = simplified(given).adjacency
+            options = (WITHOUT_BUDGET[self.method].__kwdefaults__ or {}) | self.options
+            if self.method == "laser":
+                return at_distances(graph, given.ptr, **options), None
+            rows, weight = diffused(graph, given.ptr, **options)
+            return [rows], weight
+        if self.reads_collapsed and given.edge_ptr is None and given.ptr.is_cpu:
+            graph = simplified(given).adjacency
+            ones = torch.from_numpy(np.ones(graph.columns.shape[0]))
+            pairs = self.pairs_in(Collapsed(graph, ones), given.num_vertices)
         else:
-            _, *added = WITHOUT_BUDGET[self.method](s, **self.options).relations.values()
-            index, weight = added[0].index, added[0].weight
-            if len(added) > 1:
-                index, relation = ops.typed_edges([index, *(r.index for r in added[1:])])
-                index = index.flip(0)
-        if given.edge_ptr is None:
-            return _New(index.flip(0), None, relation, weight)
-        graph = s.batch[index[0]]
-        if relation is not None:
-            graph, order = graph.sort(stable=True)
-            index, relation = index[:, order], relation[order]
-        ptr = offsets_of(graph.bincount(minlength=len(s)))
-        return _New(index.flip(0) - s.ptr[graph], ptr, relation, weight)
+            s = lift_none(given, 0).structure
+            s.data_tables.update({GRAPH: given.graph_data, VERTEX: given.vertex_data})  # for aims
+            pairs = new_pairs(s, self.method, self.num_edges, self.seed, self.options)
+        return [Rows(*ops.simple_graph(pairs, given.ptr, None, given.num_vertices))], None
 
     def _check_types(self, data: dict[str, Tensor], was_pruned: bool) -> None:
         types, marks = data["edge_type"], data.get(NEW_EDGES)
@@ -123,60 +120,57 @@ class PlainRewiring:
                 "uses; pass it as edge_type="
             )
 
-    def _edge_columns(self, given: EdgeLists, new: _New) -> dict[str, Tensor]:
-        data, count, own = dict(given.edge_data), new.edges.shape[1], given.edge_index
-        if "edge_type" not in data:
-            data["edge_type"] = own.new_zeros(own.shape[1])
-        elif self.edge_type is None:
+    def _edge_columns(self, given: EdgeLists) -> tuple[dict[str, Tensor], Tensor]:
+        """All tensors of the edges, and where each graph's start."""
+        data = given.edge_data
+        if "edge_type" in data and self.edge_type is None:
             self._check_types(data, WAS_PRUNED in given.graph_data)
-        if NEW_EDGES not in data:
-            data[NEW_EDGES] = own.new_zeros(own.shape[1], dtype=torch.bool)
-        first_type = 1 if self.edge_type is None else self.edge_type
-        fills = {NEW_EDGES: True, "edge_weight": 1, "edge_type": first_type}
-        more = {name: _blank(name, v, count, fills.get(name)) for name, v in data.items()}
-        if new.relation is not None:
-            more["edge_type"] += new.relation.view(-1, *[1] * (more["edge_type"].ndim - 1))
-        if new.weight is not None:
-            held = data.get("edge_weight")
-            held = new.weight.new_ones(own.shape[1]) if held is None else held
-            data["edge_weight"] = held = held if held.is_floating_point() else held.float()
-            weight = new.weight.to(held.dtype).view(-1, *[1] * (held.ndim - 1))
-            more["edge_weight"] = weight.expand(-1, *held.shape[1:])
-        join = _joiner(given.edge_ptr, new.ptr)
-        columns = {name: join(values, more[name]) for name, values in data.items()}
+        relations, weight = self._relations(given)
+        offsets, senders = [r.offsets for r in relations], [r.columns for r in relations]
+        index, types, is_new, bounds, weights = ops.append_edges(
+            given.edge_index, given.ptr, given.edge_ptr, offsets, senders, weight
+        )
+        if self.edge_type is not None:
+            types = types.add_(is_new, alpha=self.edge_type - 1)
+        columns = {"edge_index": index, "edge_type": types, NEW_EDGES: is_new}
+        columns |= {} if weight is None else {"edge_weight": weights}
+        padded = _padder(given.edge_ptr, bounds, index.shape[1]) if data else None
+        for name, values in data.items():
+            assert padded is not None
+            values = padded(name, values, 1 if name == "edge_weight" else None)
+            if name in columns:
+                more = _like(columns[name], values)
+                keeps_type = values.is_floating_point() or name != "edge_weight"
+                values = more.to(values.dtype if keeps_type else None).where(
+                    _like(is_new, values), values
+                )
+            columns[name] = values
         if self.flag:
             marks, held = columns[NEW_EDGES][:, None], columns.get("edge_attr")
             held = None if held is None else held.flatten(1) if held.ndim > 1 else held[:, None]
             columns["edge_attr"] = marks.float() if held is None else torch.cat([held, marks], 1)
-        return columns | {"edge_index": join(own, new.edges, 1)}
+        return columns, bounds
 
-    def _columns(self, given: EdgeLists) -> Iterator[tuple[dict[str, Tensor], Tensor | None]]:
-        """All tensors that change, first the edges' and then the vertices', with their bounds."""
-        new = self._new_edges(given)
-        bounds = None if new.ptr is None or given.edge_ptr is None else new.ptr + given.edge_ptr
-        yield self._edge_columns(given, new), bounds
-        data, bounds = given.vertex_data, None if new.ptr is None else given.ptr
-        size, device = given.num_vertices, given.ptr.device
-        made = {} if "x" in data else {"x": torch.ones(size, 1, device=device)}
-        if self.method == "virtual":
-            data = {NEW_NODES: torch.zeros(size, dtype=torch.bool, device=device)} | data | made
-            steps = None if bounds is None else torch.arange(len(bounds), device=device)
-            join, count = _joiner(bounds, steps), given.num_graphs
-            made = {
-                name: join(values, _blank(name, values, count, (name == NEW_NODES) or None))
-                for name, values in data.items()
-            }
-            bounds = None if bounds is None or steps is None else bounds + steps
-        yield made, bounds
+    def _vertex_columns(self, given: EdgeLists) -> tuple[dict[str, Tensor], Tensor]:
+        """Those tensors of the vertices that change, and, of several graphs, where each's start."""
+        data, size, ptr = given.vertex_data, given.num_vertices, given.ptr
+        made = {} if "x" in data else {"x": torch.ones(size, 1, device=ptr.device)}
+        if self.method != "virtual":
+            return made, ptr
+        own, count = None if given.edge_ptr is None else ptr, given.num_graphs
+        bounds = ptr if own is None else ptr + torch.arange(count + 1, device=ptr.device)
+        padded = _padder(own, bounds, size + count)
+        data = {NEW_NODES: ptr.new_zeros(size, dtype=torch.bool)} | data | made
+        return {k: padded(k, v, 1 if k == NEW_NODES else None) for k, v in data.items()}, bounds
 
     def of_one(self, data: Any, choose: Chooser | None = None) -> Any:
         given, store = from_data(data, choose), data._store._mapping
-        (edges, _), (vertices, _) = self._columns(given)
+        edges, vertices = self._edge_columns(given)[0], self._vertex_columns(given)[0]
         is_grown = self.method == "virtual"
         changed: dict[str, Any] = {**edges, **vertices, "num_nodes": given.num_vertices + is_grown}
         added = {EDGE: edges["edge_index"].shape[1] - given.edge_index.shape[1], VERTEX: is_grown}
         for level, count in added.items():
-            for key in lists_on(level, store, given) if count else ():
+            for key in lists_on(level, store, given) if count and given.graph_data else ():
                 changed[key] = [*store[key], *[None] * count]
         return with_store(data, store | changed)
 
@@ -185,8 +179,7 @@ class PlainRewiring:
             levels = LevelMemory()
             return [self.of_one(data, levels) for data in graphs]
         columns: dict[str, Any] = {}
-        for tensors, bounds in self._columns(given):
-            assert bounds is not None
+        for tensors, bounds in (self._edge_columns(given), self._vertex_columns(given)):
             sizes = bounds.diff().tolist()
             for key, values in tensors.items():
                 parts = values.split(sizes, int(key == "edge_index"))
@@ -216,26 +209,12 @@ class PlainRewiring:
     def _of_packed(self, out: Any, given: EdgeLists) -> Any:
         out._data, out.slices = copy.copy(out._data), dict(out.slices)
         store = out._data._store
-        for tensors, bounds in self._columns(given):
-            assert bounds is not None
+        for tensors, bounds in (self._edge_columns(given), self._vertex_columns(given)):
             store._mapping.update(tensors)
             out.slices |= dict.fromkeys(tensors, bounds.cpu())
             sizes = bounds.diff().tolist()  # in the end, the vertices'
         store.__dict__["_num_nodes"], store["num_nodes"] = sizes, sum(sizes)
         return out
-
-
-def _to_virtual_nodes(given: EdgeLists) -> _New:
-    """Each graph's new node hears its vertices, and they hear it."""
-    vertex = torch.arange(given.num_vertices, device=given.ptr.device)
-    if given.edge_ptr is None:
-        hub = torch.full_like(vertex, given.num_vertices)
-        return _New(torch.cat([hub, vertex, vertex, hub]).view(2, -1), None)
-    sizes = given.ptr.diff()
-    graph = torch.repeat_interleave(sizes, output_size=given.num_vertices)
-    hub, vertex = sizes[graph], vertex - given.ptr[graph]
-    join = _joiner(given.ptr, given.ptr)
-    return _New(join(torch.stack([hub, vertex]), torch.stack([vertex, hub]), 1), 2 * given.ptr)
 
 
 def _has_loose_rows(given: EdgeLists) -> bool:

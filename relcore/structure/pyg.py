@@ -5,18 +5,16 @@ Each entity is a node. The names follow PyG's rules for batching, so no subclass
 
 import copy
 import json
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, offsets_of, ops
+from relcore._ops import offsets_of, ops
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
-from relcore.graphs.pyg import as_rows, unshifted, with_store
-from relcore.relations import Collapsed, Relation
+from relcore.graphs.pyg import as_rows, unshifted
+from relcore.relations import Relation
 from relcore.structure import attributes
 from relcore.structure.flat import Flat, flatten, is_sizes, joined_description, sizes_key, unflatten
 from relcore.structure.table import CELL, Table
@@ -25,12 +23,12 @@ from relcore.structure.values import decoded, encoded
 DESCRIPTION = "relcore"
 IGNORED_CLASS = -100  # cross_entropy's ignore_index
 # Several in one, since PyG's loader spends as long on each tensor as on x, and longer on an index.
-_SIZES, _SHAPES = "relcore_sizes", "relcore_cells"
+SIZES, SHAPES = "relcore_sizes", "relcore_cells"
 _SHAPE_COLUMNS = "cell_dim", "face_count", "cell_size"
-_OWN = {
+OWN = {
     DESCRIPTION,
-    _SIZES,
-    _SHAPES,
+    SIZES,
+    SHAPES,
     "edge_index",
     "edge_type",
     "edge_weight",
@@ -38,8 +36,6 @@ _OWN = {
     "batch",
     "ptr",
 }
-_CORE = "edge_index", "edge_type", _SIZES, "num_nodes"
-_FEW_TUPLES = 1 << 14  # beyond these, the factored form is quicker to collapse
 _RENAMED = {
     "edge_ends": "input_edge_index",
     "face_index": "cell_faces",
@@ -80,10 +76,19 @@ def _is_index(key: str, value: Any) -> bool:
     return key == "edge_ends" or (is_other and is_index(key.partition("/")[2], value))
 
 
-def _checksum(fields: dict[str, Any], tuples: list[str]) -> Tensor:
+def checksum(fields: dict[str, Any], tuples: list[str]) -> Tensor:
     return ops.tuple_checksum(
         [fields[name] for name in ("edge_index", *tuples)], fields["edge_type"]
     )
+
+
+def exported_value(s: Table, key: str, value: Any) -> Any:
+    """One of a graph's flat arrays, as its `Data` holds it."""
+    if not isinstance(value, Tensor):
+        return list(value[0] or ()) if key == "labels" else value[0]
+    if _is_index(key, value):
+        return (value.long() if key == "edge_ends" else value).movedim(0, -1)
+    return _on_entities(s, key, value) if key.startswith(f"{VERTEX}/") else value
 
 
 def to_data(s: Table) -> Any:
@@ -101,22 +106,16 @@ def to_data(s: Table) -> Any:
     if any(relation.is_weighted for relation in relations):
         fields["edge_weight"] = torch.cat([*map(_weights, relations)])
     sizes = {key: arrays.pop(key) for key in list(arrays) if is_sizes(key)}
-    fields[_SIZES] = torch.stack([*sizes.values(), _checksum(fields, tuples)], dim=1)
+    fields[SIZES] = torch.stack([*sizes.values(), checksum(fields, tuples)], dim=1)
     if "face_count" in arrays:
-        fields[_SHAPES] = torch.stack([arrays.pop(key) for key in _SHAPE_COLUMNS], dim=1)
+        fields[SHAPES] = torch.stack([arrays.pop(key) for key in _SHAPE_COLUMNS], dim=1)
     names = {}
     for key, value in arrays.items():
-        name = _usual_name(key, is_shifted := _is_index(key, value))
-        while name in fields or name in _OWN:
+        name = _usual_name(key, _is_index(key, value))
+        while name in fields or name in OWN:
             name = f"{key.partition('/')[0]}_{name}"
         names[key] = name
-        if not isinstance(value, Tensor):
-            value = list(value[0] or ()) if key == "labels" else value[0]
-        elif is_shifted:
-            value = (value.long() if key == "edge_ends" else value).movedim(0, -1)
-        elif key.startswith(f"{VERTEX}/"):
-            value = _on_entities(s, key, value)
-        if value is not None:
+        if (value := exported_value(s, key, value)) is not None:
             fields[name] = value
     description |= {
         "shared": {name: encoded(name, value) for name, value in s.shared_data.items()},
@@ -145,7 +144,7 @@ class Exported:
 
     @property
     def num_vertices(self) -> int:
-        return self._store[_SIZES].tolist()[0][self.description["sizes"].index(sizes_key(VERTEX))]
+        return self._store[SIZES].tolist()[0][self.description["sizes"].index(sizes_key(VERTEX))]
 
     def after(self, step: dict[str, Any], name: str, values: Tensor) -> Any:
         """A copy with one more step in its recipe, and floating vertex data of a new name."""
@@ -154,54 +153,6 @@ class Exported:
         padded = torch.constant_pad_nd(values, (0, 0, 0, self._store["num_nodes"] - len(values)))
         out._store._mapping.update({name: padded, DESCRIPTION: json.dumps(old | new)})
         return out
-
-
-class _Extension(NamedTuple):
-    text: str  # the description afterwards
-    number: int  # of the new relation
-    tuples: list[str]
-    names: frozenset[str]  # of all that the graph may hold
-
-
-@lru_cache(64)
-def _extension(text: str, step: str, name: str) -> _Extension | None:
-    old = json.loads(text)
-    relations, names = old["relations"], old.get("names", {})
-    key = f"relation{len(relations)}_index"
-    held = frozenset({*names.values(), *old.get("tuples", ()), *_OWN} - {"edge_weight", "ptr"})
-    if "sizes" not in old or name in dict(relations) or key in held:
-        return None
-    new = {
-        "relations": [*relations, [name, "symmetric"]],
-        "recipe": [*old["recipe"], json.loads(step)],
-        "names": names | {key: key},
-    }
-    return _Extension(json.dumps(old | new), len(relations), old["tuples"], held)
-
-
-def with_pairs(
-    data: Any, step: str, name: str, choose: Callable[[Collapsed, int], Tensor]
-) -> Any | None:
-    """One graph from `to_data`, with the symmetric relation of the pairs that `choose` finds in its
-    collapsed graph, and a step, as JSON. None unless the graph is small and as it was exported."""
-    store = data._store._mapping
-    plan = _extension(text, step, name) if isinstance(text := store[DESCRIPTION], str) else None
-    if plan is None or not store.keys() <= plan.names or not store.keys() >= {*plan.tuples, *_CORE}:
-        return None
-    index, types, sizes, size = (store[key] for key in _CORE)
-    if not index.is_cpu or index.shape[1:] != types.shape or index.shape[1] > _FEW_TUPLES:
-        return None
-    row = sizes.tolist()[0]
-    if row[0] != size or _checksum(store, plan.tuples).item() != row[-1]:
-        return None
-    *rows, weight = ops.collapse_listed(index, [store[key] for key in plan.tuples], size)
-    pairs = choose(Collapsed(Rows(*rows), weight), size)
-    index, types, added = ops.append_pairs(index, types, pairs, plan.number)
-    store = store | {"edge_index": index, "edge_type": types, DESCRIPTION: plan.text}
-    row[-1] = _checksum(store, plan.tuples).item()
-    store[f"relation{plan.number}_index"] = added
-    store[_SIZES] = torch.from_numpy(np.array([row], np.int64))
-    return with_store(data, store)
 
 
 def _weights(relation: Relation) -> Tensor:
@@ -246,7 +197,7 @@ def _entries(data: Any, name: str) -> list[Any]:
 def from_data[T: Table](kind: type[T], data: Any) -> T:
     store = data._store._mapping
     description = _description(store)
-    *columns, checksums = store[_SIZES].unbind(1) if "sizes" in description else [None]
+    *columns, checksums = store[SIZES].unbind(1) if "sizes" in description else [None]
     arrays = dict(zip(description.get("sizes", ()), columns))
     per_vertex: dict[str, Tensor] = {}
     for key, name in description["names"].items():
@@ -265,17 +216,17 @@ def from_data[T: Table](kind: type[T], data: Any) -> T:
                 "index", value, starts if len(starts) > 1 else None, offsets_of(sizes)
             )
         (per_vertex if key.startswith(f"{VERTEX}/") else arrays)[key] = value
-    if _SHAPES in store:
-        if len(store[_SHAPES]) != int(arrays[sizes_key(CELL)].sum()):
+    if SHAPES in store:
+        if len(store[SHAPES]) != int(arrays[sizes_key(CELL)].sum()):
             raise ValueError(_EDITED)
-        dim, counts, sizes = store[_SHAPES].unbind(1)
+        dim, counts, sizes = store[SHAPES].unbind(1)
         arrays |= zip(_SHAPE_COLUMNS, (dim.to(torch.int8), counts, sizes))
         if len(ptr := offsets_of(arrays[sizes_key(CELL)])) > 2:
             shifts = ptr[:-1].int().repeat_interleave(offsets_of(counts)[ptr].diff())
             arrays["face_index"] = arrays["face_index"] + shifts
     s = unflatten(kind, Flat(description, arrays))
     _follow_edits(s, store, description, checksums)
-    known = {*description["names"].values(), *_OWN, *(f"{name}_index" for name in s.relations)}
+    known = {*description["names"].values(), *OWN, *(f"{name}_index" for name in s.relations)}
     for name in [name for name in store if name not in known]:  # added since the lift
         is_taken = any(name in table for table in s.data_tables.values())
         _add(s, data, name, f"added_{name}" if is_taken else name, as_rows(name, store[name]))
@@ -324,7 +275,7 @@ def _follow_edits(
     if checksums is None:
         if len(types) != sum(map(len, s.relations.values())):
             raise ValueError(_EDITED)
-    elif not all(name in store for name in tuples) or _checksum(store, tuples) != checksums.sum():
+    elif not all(name in store for name in tuples) or checksum(store, tuples) != checksums.sum():
         raise ValueError(_EDITED)
     if weight is None and not any(r.is_weighted for r in s.relations.values()):
         return

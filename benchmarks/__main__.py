@@ -16,6 +16,7 @@ TOPICS = [
     "rewiring_methods",
     "encodings",
     "influence",
+    "advice",
     "training",
     "layers",
     "trials",

@@ -131,7 +131,7 @@ def test_the_page_is_self_contained_and_labels_stay_text(call, dumbbell, tmp_pat
     page = (tmp_path / "r.html").read_text()
     assert "&lt;script&gt;a" in page
     assert "<script" not in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 3
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * page.count("<img") != []
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,9 @@ def test_pages_for_odd_graphs(graphs, call, tmp_path):
     relcore.lift(graphs, "ring").save(tmp_path / "s")
     report = call("diagnose", tmp_path / "s", "--rewire", "afr3", "--report", tmp_path / "r.html")
     assert report["num_edges"] == sum(g.number_of_edges() for g in graphs)
-    assert (tmp_path / "r.html").read_text().count("<img") == 3 + (len(graphs) > 1)
+    assert (tmp_path / "r.html").read_text().partition("<details")[2].count("<img") == 3 + (
+        len(graphs) > 1
+    )
 
 
 def test_lift_then_rewire_keep_the_labels(call, dumbbell, tmp_path):

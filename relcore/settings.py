@@ -16,6 +16,7 @@ from relcore.molecule_defaults import defaults_for
 # The stages of a run. Runs that agree up to a stage share its result.
 DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
 SEEDS_IN_BATCH = 512
+SHORT_EPOCHS = 40  # of the trials that test a diagnosis's advice
 
 
 def _setting(stage: str, default: Any, text: str, least: float | None = None) -> Any:

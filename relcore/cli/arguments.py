@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, NoReturn
 
 from relcore import __version__
-from relcore.settings import DATA, LIFT, REWIRE, TRAIN, Settings, kinds_of
+from relcore.settings import DATA, LIFT, REWIRE, SHORT_EPOCHS, TRAIN, Settings, kinds_of
 
 _DATA_HELP = (
     "a data set's name (MUTAG, ZINC, Cora, RingTransfer, ...), a file (an edge list, GraphML, "
@@ -118,11 +118,19 @@ def build_parser() -> argparse.ArgumentParser:
     _add_settings(predict, [DATA])
     predict.set_defaults(not_settings=("model", "device"))
 
-    diagnose = command(
-        "diagnose", "show where messages get squashed, and what rewiring does about it"
-    )
+    diagnose = command("diagnose", "tell whether messages get squashed, and what to do about it")
     diagnose.add_argument("data", metavar="DATA", help=_DATA_HELP)
     diagnose.add_argument("--report", metavar="FILE.html", help="also write a page with plots")
+    diagnose.add_argument(
+        "--details", action="store_true", help="also list the worst edges and pairs, and the gap"
+    )
+    diagnose.add_argument(
+        "--trials",
+        type=int,
+        default=0,
+        metavar="N",
+        help="test the advice in so many paired trials on validation data, such as 5",
+    )
     diagnose.add_argument(
         "--top",
         type=int,
@@ -136,14 +144,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="KIND",
         help="forman, af3, af4, balanced or ollivier (the default)",
     )
-    diagnose.add_argument(
-        "--layers",
-        type=int,
-        default=argparse.SUPPRESS,
-        metavar="N",
-        help="the network's depth (default: 4)",
-    )
-    _add_settings(diagnose, [DATA, LIFT, REWIRE])
+    _add_settings(diagnose, [DATA, LIFT, REWIRE, TRAIN], epochs=SHORT_EPOCHS)
 
     lift = command("lift", "lift graphs and save the structure")
     lift.add_argument("data", metavar="DATA", help=_DATA_HELP)

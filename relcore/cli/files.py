@@ -48,7 +48,4 @@ def load_input(arguments: Namespace, output: str | None) -> Input:
         check_output(output, arguments.data, settings.targets)
     dataset = preparation.load(arguments.data, settings, arguments.data_dir, not arguments.quiet)
     unused = usage.unused_before_training(settings, dataset)
-    if arguments.command == "diagnose":  # it measures at this depth, whatever the rewiring
-        unused.pop("depth", None)
-        unused["encode"] = "a diagnosis reads no features"
     return Input(dataset, settings, usage.only(unused, vars(arguments)))

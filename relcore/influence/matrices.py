@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -52,7 +52,22 @@ def _magnitudes(relation: Relation) -> tuple[list[Term], Tensor]:
         terms = [relation.weighted(position, weight.abs()) for position in positions]
         return terms, relation.strength(torch.float64, absolute=True)
     rows, values = relation.matrix(positions[0])  # repeats carry one message, and may cancel
-    return [Term(rows, rows, weight=values.abs())], Sparse(rows, values.abs()).row_sums()
+    merged = Relation.of_tuples(rows.entries(), values.abs(), len(rows.offsets) - 1)
+    return [merged.explicit_term(1)], Sparse(rows, values.abs()).row_sums()
+
+
+@torch.no_grad()
+def message_terms(
+    s: Structure, names: Iterable[str], normalize: bool, identity: bool
+) -> list[Term]:
+    """The summands of Ã, as factored as the relations are."""
+    zeros = None if identity else s.ptr.new_zeros(s.num_entities, dtype=torch.float64)
+    terms = [_diagonal(s, zeros)]
+    for relation in map(s.relation, dict.fromkeys(names)):
+        own, strength = _magnitudes(relation)
+        scale = torch.where(strength > 0, 1 / strength, 0) if normalize else None
+        terms += [term.scaled(scale) for term in own]
+    return terms
 
 
 class InfluenceMatrices:
@@ -70,15 +85,7 @@ class InfluenceMatrices:
             else relations
         )
         with torch.no_grad():
-            terms = [
-                _diagonal(
-                    s, None if identity else s.ptr.new_zeros(s.num_entities, dtype=torch.float64)
-                )
-            ]
-            for relation in map(s.relation, dict.fromkeys(names)):
-                own, strength = _magnitudes(relation)
-                scale = torch.where(strength > 0, 1 / strength, 0) if normalize else None
-                terms += [term.scaled(scale) for term in own]
+            terms = message_terms(s, names, normalize, identity)
             self.sparse_matrix = Sparse(*sum_terms(terms, loops=True))
 
     @cached_property

@@ -1,183 +1,154 @@
-"""Where a structure squashes messages, before and after rewiring."""
+"""Whether a structure squashes messages, what to do about it, and what a given rewiring did."""
 
-from dataclasses import dataclass
+from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import ops
-from relcore.curvature import CURVATURES, Curvature
+from relcore.curvature import CURVATURES
 from relcore.errors import check_choice, check_integer
+from relcore.experiments.paired import Comparison, check_trials, compare
 from relcore.lifting import structure_of
-from relcore.relations import Collapsed, collapse, symmetric_relation
+from relcore.relations.listed import of_graph
+from relcore.report.advice import GIVEN, REMEDY, Advice, advise, change_to
+from relcore.report.bottlenecks import Bottlenecks
 from relcore.report.naming import added_pairs, entity_names
-from relcore.report.reach import VertexPairs, pair_influence, sample_pairs
-from relcore.rewiring import REWIRED
+from relcore.report.pairs import Pairs, Reach
+from relcore.report.remedies import find_remedy
+from relcore.report.summary import as_text
 from relcore.structure import Structure
 
 
-def curvature_among(collapsed: Collapsed, kind: str, entities: Tensor) -> Curvature:
-    """The whole collapsed graph's curvature, on the edges between these entities alone."""
-    among = torch.zeros(len(collapsed.adjacency.offsets) - 1, dtype=torch.bool).index_fill_(
-        0, entities, True
-    )
-    edges, values = CURVATURES[kind](collapsed.adjacency, 0.0, among)
-    wanted = among[edges[0]] & among[edges[1]]
-    return Curvature(edges[:, wanted], values[wanted])
-
-
-def underlying_graph(s: Structure) -> Structure:
-    """The vertices alone, with the edges that the structure had before any rewiring."""
-    size, ends = s.num_vertices, s.input_edge_index
-    if s.is_oriented or ends is None or not ends.numel():  # the k-hop lift's edges are its input's
-        own = {name: r for name, r in s.relations.items() if name != REWIRED}
-        upper = s.shallow_copy(relations={"upper": s.derived("upper")} if s.face_rows else own)
-        vertex = torch.full((s.num_entities,), -1)
-        vertex.index_copy_(0, s.vertex_entities(), torch.arange(size))
-        ends = vertex[collapse(upper).adjacency.entries()]
-    relations = {"upper": symmetric_relation(ends[:, (ends >= 0).all(0)], size)}
-    return Structure.blank(
-        s.vertex_ptr, size, s.vertex_ptr, size, relations=relations, labels=s.labels
-    )
-
-
-def largest_component_gap(collapsed: Collapsed) -> float:
-    """The gap of a disconnected graph is 0, which says nothing about its main part."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    (offsets, columns), weight = collapsed
-    matrix = csr_array(
-        (weight.numpy(), columns.numpy(), offsets.numpy()), shape=(len(offsets) - 1,) * 2
-    )
-    component = connected_components(matrix, directed=False)[1]
-    inside = component == np.bincount(component).argmax()
-    part = matrix[inside][:, inside].sorted_indices()
-    rows = torch.from_numpy(part.indptr).long(), torch.from_numpy(part.indices).int()
-    return float(
-        ops.spectral_gap(*rows, torch.from_numpy(part.data), torch.tensor([0, part.shape[0]]))
-    )
-
-
-@dataclass
-class Measures:
-    """Of one structure. Edges and pairs are the diagnosis's, so that two can be compared."""
-
-    structure: Structure
-    collapsed: Collapsed
-    curvature: Tensor  # NaN where pruning has removed the edge
-    influence: Tensor
-    gaps: Tensor
-
-
 class Diagnosis:
-    """The worst bottlenecks, the weakest and the unreachable vertex pairs, and the spectral gap."""
+    """What `diagnose` found. Its `repr` is its `advice`; details are measured on request."""
+
+    trials: Comparison | None = None
+    num_trials = 0
 
     def __init__(
-        self, s: Structure, rewired: Structure | None, layers: int, kind: str, top: int, seed: int
+        self,
+        s: Structure,
+        rewired: Structure | None,
+        layers: int,
+        aims: dict[str, Any],
+        kind: str,
+        top: int,
+        seed: int,
     ) -> None:
-        self.layers, self.kind, self.top, self.seed = layers, kind, top, seed
-        self.graph = underlying_graph(s)
-        both_ways = self.graph.relations["upper"].index
+        self.layers, self.aims, self.kind, self.top, self.seed = layers, aims, kind, top, seed
+        self.pairs = pairs = Pairs(s, aims, seed)
+        ptr, size = s.vertex_ptr, s.num_vertices
+        relations = {"upper": of_graph(pairs.adjacency)}
+        self.graph = Structure.blank(ptr, size, ptr, size, relations=relations, labels=s.labels)
+        both_ways = pairs.adjacency.entries()
         self.edges = both_ways[:, both_ways[0] < both_ways[1]]
-        collapsed = collapse(s)
-        self.pairs: VertexPairs = sample_pairs(self.graph, len(collapsed.weight), layers, seed)
-        self.before = self._measure(s, collapsed)
-        self.after = None if rewired is None else self._measure(rewired, collapse(rewired))
+        self.before = Reach(s, layers, pairs)
+        self.after = None if rewired is None else Reach(rewired, layers, pairs)
+        self.remedy = find_remedy(self.before, self.edges.shape[1], aims, seed)
+        named = {REMEDY: self.remedy, GIVEN: self.after}
+        self.variants = {name: reach for name, reach in named.items() if reach is not None}
+        self._bottlenecks: dict[int, Bottlenecks] = {}
 
-    def _measure(self, s: Structure, collapsed: Collapsed) -> Measures:
-        entity = s.vertex_entities()
-        (u, v), values = curvature_among(collapsed, self.kind, entity)
-        keys = torch.cat([u * s.num_entities + v, u.new_tensor([s.num_entities**2])])
-        wanted = entity[self.edges[0]] * s.num_entities + entity[self.edges[1]]
-        place = torch.searchsorted(keys, wanted)
-        on_edges = torch.where(
-            keys[place] == wanted, torch.cat([values, values.new_zeros(1)])[place], torch.nan
-        )
-        gaps = ops.spectral_gap(*collapsed.adjacency, collapsed.weight, s.ptr)
-        return Measures(s, collapsed, on_edges, pair_influence(s, self.pairs, self.layers), gaps)
+    @property
+    def is_at_root(self) -> bool:
+        return isinstance(receivers := self.aims.get("receivers"), str) and receivers == "root"
 
-    def worst_edges(self, measures: Measures) -> Tensor:
-        order = measures.curvature.nan_to_num(torch.inf).argsort(stable=True)[: self.top]
-        return order[~measures.curvature[order].isnan()]
+    @cached_property
+    def advice(self) -> Advice:
+        return advise(self)
 
-    def _named(self, first: Any, second: Any) -> tuple[list[list[str]], list[int]]:
-        first, second = torch.as_tensor(first).long(), torch.as_tensor(second).long()
-        names = entity_names(self.graph, torch.cat([first, second]))
-        return [list(pair) for pair in zip(names, names[len(first) :])], self.graph.batch[
-            first
+    def bottlenecks(self, reach: Reach) -> Bottlenecks:
+        s = reach.structure
+        return self._bottlenecks.setdefault(id(s), Bottlenecks(s, self.edges, self.kind))
+
+    def _named(self, ends: Tensor) -> tuple[list[list[str]], list[int]]:
+        names = entity_names(self.graph, ends.T.reshape(-1))
+        return [names[i : i + 2] for i in range(0, len(names), 2)], self.graph.batch[
+            ends[0]
         ].tolist()
 
-    def _listed_pairs(self, keys: np.ndarray, influence: np.ndarray) -> list[dict[str, Any]]:
-        """The pairs of least finite key, each once whatever its direction."""
-        few = (
-            np.argpartition(keys, 2 * self.top)[: 2 * self.top]
-            if len(keys) > 2 * self.top
-            else np.arange(len(keys))
-        )
-        receiver, sender, distance = self.pairs
-        order = [i for i in few[np.lexsort((few, keys[few]))] if keys[i] < np.inf]
-        first_of_pair = {frozenset((receiver[i], sender[i])): i for i in reversed(order)}.values()
-        chosen = [i for i in order if i in first_of_pair][: self.top]
+    def listed(self, reach: Reach, places: list[tuple[int, int]]) -> list[dict[str, Any]]:
+        at = tuple(torch.tensor(places, dtype=torch.int64).view(-1, 2).T)
+        names, graphs = self._named(torch.stack([at[0], self.pairs.receiver[at].long()]))
+        rows = zip(names, graphs, self.pairs.distance[at].tolist(), reach.influence[at].tolist())
         return [
             {
-                "from": names[0],
-                "to": names[1],
-                "graph": g,
-                "distance": int(distance[i]) if distance[i] < np.inf else None,
-                "influence": float(influence[i]),
+                "from": sender,
+                "to": receiver,
+                "graph": graph,
+                "distance": int(distance) if distance < torch.inf else None,
+                "influence": influence,
             }
-            for i, names, g in zip(chosen, *self._named(sender[chosen], receiver[chosen]))
+            for (sender, receiver), graph, distance, influence in rows
         ]
 
-    def _summary(self, measures: Measures) -> dict[str, Any]:
-        worst, influence = self.worst_edges(measures), measures.influence.numpy()
-        names, graphs = self._named(*self.edges[:, worst])
-        is_lost = influence == 0
-        # The farthest pairs that a path does join come first, then those in two components.
-        by_distance = np.where(is_lost, -np.nan_to_num(self.pairs.distance, posinf=0), np.inf)
-        is_split = len(measures.gaps) == 1 and measures.gaps[0] == 0
+    def _details(self, reach: Reach, with_slow_gaps: bool) -> dict[str, Any]:
+        narrow = self.bottlenecks(reach)
+        worst, has_gap = narrow.worst(self.top), with_slow_gaps or narrow.has_quick_gap
+        names, graphs = self._named(self.edges[:, worst])
         return {
-            "largest_component_gap": largest_component_gap(measures.collapsed)
-            if is_split
-            else None,
             "bottlenecks": names,
             "bottleneck_graphs": graphs,
-            "bottleneck_curvatures": measures.curvature[worst].tolist(),
-            "spectral_gap": float(measures.gaps.mean()),
-            "disconnected_graphs": int(
-                ((measures.gaps == 0) & (measures.structure.ptr.diff() > 1)).sum()
-            ),
-            "unreachable_share": float(is_lost.mean()) if len(is_lost) else 0.0,
-            "unreachable_pairs": self._listed_pairs(by_distance, influence),
-            "weakest_pairs": self._listed_pairs(np.where(is_lost, np.inf, influence), influence),
+            "bottleneck_curvatures": narrow.curvature[worst].tolist(),
+            "spectral_gap": narrow.gap if has_gap else None,
+            "largest_component_gap": narrow.largest_component_gap if has_gap else None,
+            "unreachable_pairs": self.listed(reach, reach.farthest_lost(self.top)),
+            "weakest_pairs": self.listed(reach, reach.weakest(self.top)),
         }
 
-    def to_dict(self) -> dict[str, Any]:
-        sizes = self.graph.ptr.diff()
+    def overview(self) -> dict[str, Any]:
+        """The part of `to_dict` that is measured already: the advice and what it rests on."""
+        before, remedy, after = self.before, self.remedy, self.after
         report = {
+            "advice": asdict(self.advice),
             "num_graphs": len(self.graph),
             "num_vertices": self.graph.num_entities,
             "num_edges": self.edges.shape[1],
-            "num_entities": self.before.structure.num_entities,
+            "num_entities": before.structure.num_entities,
             "layers": self.layers,
             "curvature": self.kind,
-            "pairs_measured": len(self.pairs.distance),
-            "pairs_in_all": int((sizes * (sizes - 1)).sum()),
-            **self._summary(self.before),
+            "pairs_measured": self.pairs.measured,
+            "pairs_in_all": self.pairs.in_all,
+            **before.to_dict(),
+            "remedy": remedy and asdict(change_to(before, remedy)) | remedy.to_dict(),
+            "trials": self.trials and self.trials.to_dict(),
         }
+        if after is not None:
+            added = added_pairs(before.structure, after.structure).shape[1]
+            report["after_rewiring"] = {"added_pairs": added, **after.to_dict()}
+        return report
+
+    def to_dict(self, details: bool = False) -> dict[str, Any]:
+        """All as plain data. A graph of over 20,000 entities gets its spectral gap only with
+        `details`, and otherwise None."""
+        report = self.overview() | self._details(self.before, details)
         if self.after is not None:
-            now = self.after.curvature[self.worst_edges(self.before)].tolist()
-            report["after_rewiring"] = {
-                "added_pairs": added_pairs(self.before.structure, self.after.structure).shape[1],
-                "former_bottleneck_curvatures": [
-                    None if np.isnan(value) else value for value in now
-                ],
-                **self._summary(self.after),
+            former = self.bottlenecks(self.before).worst(self.top)
+            now = self.bottlenecks(self.after).curvature[former].tolist()
+            report["after_rewiring"] |= self._details(self.after, details) | {
+                "former_bottleneck_curvatures": [None if value != value else value for value in now]
             }
         return report
+
+    def details(self) -> str:
+        """The tables that `relcore diagnose --details` prints."""
+        return as_text(self.to_dict(details=True))
+
+    def __repr__(self) -> str:
+        return repr(self.advice)
+
+
+def _aims(s: Structure, receivers: Any, senders: Any) -> dict[str, Any]:
+    if receivers is None and "root" in s.graph_data and s.num_vertices > len(s):
+        receivers = "root"
+    named = {"receivers": receivers, "senders": senders}
+    return {
+        end: value
+        for end, value in named.items()
+        if value is not None and not (isinstance(value, str) and value == "all")
+    }
 
 
 def diagnose(
@@ -185,21 +156,48 @@ def diagnose(
     rewired: Structure | None = None,
     *,
     layers: int = 4,
+    receivers: Any = None,
+    senders: Any = None,
+    trials: int = 0,
     curvature: str = "ollivier",
     top: int = 10,
     seed: int = 0,
+    **training: Any,
 ) -> Diagnosis:
-    """Diagnoses a structure, and with `rewired`, the same structure after rewiring or pruning.
+    """Tells whether `layers` layers squash anything, and what to do about it.
 
-    Bottlenecks are the graph's own edges, ranked by their curvature in the collapsed structure.
+    Args:
+        s: a structure. Plain graphs are lifted with "none".
+        rewired: the same structure after a rewiring or pruning of your own, to be judged too.
+        receivers, senders: the vertices that matter, as `relcore.rewire` takes them, or "all".
+            By default the receivers are the graphs' roots, if they have any.
+        trials: so many paired trials on the validation data decide the advice.
+        curvature: ranks the graph's edges as bottlenecks, in the collapsed structure.
+        top: how many edges and pairs the details list.
+        training: for the trials, as `relcore.experiments.run` takes them: `model`, `epochs`, ...
+
+    Example:
+        >>> advice = diagnose(nx.barbell_graph(10, 5), layers=4).advice
+        >>> advice.method, advice.num_edges
+        ('influence', 1)
     """
     check_choice("curvature", curvature, CURVATURES)
+    layers, top = check_integer("layers", layers, 1), check_integer("top", top, 1)
     s = structure_of(s).to("cpu")
     if not s.num_vertices:
         raise ValueError("the data has no vertices to diagnose")
-    if rewired is not None and not torch.equal(rewired.ptr.cpu(), s.ptr):
-        raise ValueError("rewired must have the same entities as s")
-    other = None if rewired is None else rewired.to("cpu")
-    return Diagnosis(
-        s, other, check_integer("layers", layers, 1), curvature, check_integer("top", top, 1), seed
-    )
+    if rewired is not None:
+        rewired = structure_of(rewired).to("cpu")
+        grown = rewired.ptr.diff() - s.ptr.diff() if len(rewired) == len(s) else s.ptr - 1
+        if grown.unique().tolist() not in ([0], [1]) or not rewired.vertex_ptr.equal(s.vertex_ptr):
+            raise ValueError("rewired must have the same entities as s, and at most a virtual one")
+    if trials := check_integer("trials", trials):
+        check_trials(s, trials, training)
+    elif training:
+        raise TypeError(f"{', '.join(training)}: diagnose takes such options only with trials")
+    diagnosis = Diagnosis(s, rewired, layers, _aims(s, receivers, senders), curvature, top, seed)
+    diagnosis.num_trials = trials
+    if trials and diagnosis.variants:
+        variants = {name: (r.structure, r.layers) for name, r in diagnosis.variants.items()}
+        diagnosis.trials = compare(s, variants, trials, layers=layers, seed=seed, **training)
+    return diagnosis

@@ -1,4 +1,4 @@
-"""Draws a graph and its lift, with edges coloured by curvature (Figure 3)."""
+"""Draws a graph: with its lift, coloured by curvature (Figure 3), and under its new pairs."""
 
 import numpy as np
 import torch
@@ -11,22 +11,25 @@ from matplotlib.markers import MarkerStyle
 from torch import Tensor
 
 from relcore.relations import collapse
-from relcore.report.diagnosis import Diagnosis, curvature_among
-from relcore.report.naming import added_pairs, entity_names
+from relcore.report.advice import REMEDY
+from relcore.report.bottlenecks import curvature_among
+from relcore.report.diagnosis import Diagnosis
+from relcore.report.naming import added_pairs, counted, entity_names
 from relcore.structure import Structure
 
-_MOST_VERTICES, _MOST_ENTITIES, _MOST_LINES = 70, 500, 4000
+_MOST_VERTICES, _MOST_ENTITIES, _MOST_LINES = 120, 500, 4000
+_MOST_LABELS, _NEW = 30, "#009e3c"
 # Grey, not white, in the middle, so that flat edges stay visible.
 _COLOURS = LinearSegmentedColormap.from_list("curvature", ["#a50f26", "#b8b8b8", "#15508d"])
 
 
-def _vertices_to_draw(diagnosis: Diagnosis, worst: list[int]) -> list[int]:
-    """The worst bottleneck's whole graph if it is small, or else the vertices nearest that edge."""
+def _vertices_to_draw(diagnosis: Diagnosis, around: list[int]) -> list[int]:
+    """The whole graph of these vertices if it is small, or else the vertices nearest them."""
     graph = diagnosis.graph
-    g = int(graph.batch[worst[0]])
+    g = int(graph.batch[around[0]])
     if graph.ptr[g + 1] - graph.ptr[g] <= _MOST_VERTICES:
         return list(range(int(graph.ptr[g]), int(graph.ptr[g + 1])))
-    adjacency, found = graph.to_scipy(), dict.fromkeys(worst)
+    adjacency, found = graph.to_scipy(), dict.fromkeys(around)
     queue = [iter(adjacency.indices[slice(*adjacency.indptr[v : v + 2])].tolist()) for v in found]
     # One neighbour of each vertex in turn, so that a hub does not fill the picture alone.
     for neighbours in queue:
@@ -90,63 +93,108 @@ def _draw(
     axes.figure.colorbar(scale, ax=axes, shrink=0.6, location="bottom", aspect=35)
 
 
-def plot_curvature_map(diagnosis: Diagnosis) -> Figure:
-    """The graph beside its lift and, if there is one, the rewired lift. A large graph is drawn
-    around its worst bottleneck, with the curvatures that those edges have in the whole."""
-    graph, kind = diagnosis.graph, diagnosis.kind
-    worst = diagnosis.edges[:, diagnosis.worst_edges(diagnosis.before)[:1]].view(-1).tolist() or [0]
-    drawn = _vertices_to_draw(diagnosis, worst)
-    vertices = torch.tensor(drawn)
-    own = curvature_among(collapse(graph), kind, vertices)
-    places = torch.full((graph.num_entities, 2), torch.nan).index_copy_(
-        0, vertices, torch.from_numpy(_layout(drawn, own.edge_index)).float()
-    )
-
-    lifts = [measures for measures in (diagnosis.before, diagnosis.after) if measures is not None]
-    figure = Figure((5.6 * (1 + len(lifts)), 5), layout="constrained")
-    panels = figure.subplots(1, 1 + len(lifts))
-    g = int(graph.batch[worst[0]])
-    part = (
-        ""
-        if len(drawn) == graph.ptr[g + 1] - graph.ptr[g]
-        else f": {len(drawn)} vertices around its worst bottleneck"
-    )
-    panels[0].set_title((f"Graph {g}" if len(graph) > 1 else "The graph") + part)
-    _draw(panels[0], graph, places, vertices, own)
-    labelled = drawn if len(drawn) <= 30 else worst
-    for vertex, name in zip(labelled, entity_names(graph, torch.tensor(labelled))):
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
-        text = "".join(c for c in name[:20] if c.isprintable())
-        panels[0].annotate(
-            text,
-            places[vertex].tolist(),
+def _label(axes: Axes, graph: Structure, places: Tensor, vertices: list[int]) -> None:
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
+    for vertex, name in zip(vertices, entity_names(graph, torch.tensor(vertices).long())):
+        text = "".join(c for c in name if c.isprintable())
+        axes.annotate(
+            text if len(text) <= 24 else text[:23] + "…",
+            (float(places[vertex, 0]), float(places[vertex, 1])),
             (4, 5),
             textcoords="offset points",
             fontsize=9,
             bbox=box,
             parse_math=False,
+            zorder=6,
         )
 
-    s = diagnosis.before.structure
-    centres = s.pool(places)  # NaN for a cell with a vertex that is not drawn
-    entities = (~centres[:, 0].isnan()).nonzero().view(-1)
-    entities = entities[s.dim[entities].argsort(stable=True)[:_MOST_ENTITIES]]
-    for axes, measures, title in zip(
-        panels[1:], lifts, ("Its lift, collapsed", "After rewiring (new pairs in green)")
-    ):
+
+def _placed(diagnosis: Diagnosis, around: list[int]) -> tuple[Tensor, Tensor, str]:
+    """The vertices to draw, every vertex's place or NaN, and a title."""
+    graph, (u, v) = diagnosis.graph, diagnosis.edges
+    drawn = _vertices_to_draw(diagnosis, around)
+    vertices, g = torch.tensor(drawn), int(graph.batch[around[0]])
+    edges = diagnosis.edges[:, torch.isin(u, vertices) & torch.isin(v, vertices)]
+    places = torch.full((graph.num_entities, 2), torch.nan)
+    places[vertices] = torch.from_numpy(_layout(drawn, edges)).float()
+    size = int(graph.ptr[g + 1] - graph.ptr[g])
+    part = f", {len(drawn)} of its {size:,} vertices" * (len(drawn) < size)
+    return vertices, places, (f"Graph {g}" if len(graph) > 1 else "The graph") + part
+
+
+def plot_curvature_map(diagnosis: Diagnosis) -> Figure:
+    """The graph beside its lift and, if there is one, the rewired lift. A large graph is drawn
+    around its worst bottleneck, with the curvatures that those edges have in the whole."""
+    graph, kind = diagnosis.graph, diagnosis.kind
+    narrow = diagnosis.bottlenecks(diagnosis.before)
+    worst = diagnosis.edges[:, narrow.worst(1)].view(-1).tolist() or [0]
+    vertices, places, title = _placed(diagnosis, worst)
+    lifts = [reach for reach in (diagnosis.before, diagnosis.after) if reach is not None]
+    figure = Figure((5.6 * (1 + len(lifts)), 5), layout="constrained")
+    panels = figure.subplots(1, 1 + len(lifts))
+    panels[0].set_title(title)
+    _draw(panels[0], graph, places, vertices, curvature_among(collapse(graph), kind, vertices))
+    _label(panels[0], graph, places, vertices.tolist() if len(vertices) <= _MOST_LABELS else worst)
+    for axes, reach, title in zip(panels[1:], lifts, ("Its lift, collapsed", "After rewiring")):
+        s = reach.structure
+        centres = _centres(s, places)
+        entities = (~centres[:, 0].isnan()).nonzero().view(-1)
+        entities = entities[s.dim[entities].argsort(stable=True)[:_MOST_ENTITIES]]
         axes.set_title(title)
-        new = added_pairs(s, measures.structure)
-        edges, values = curvature_among(measures.collapsed, kind, entities)
-        is_old = ~torch.isin(edges[0] * s.num_entities + edges[1], new[0] * s.num_entities + new[1])
-        _draw(axes, s, centres, entities, (edges[:, is_old], values[is_old]))
-        new = new[:, torch.isin(new, entities).all(0)]
+        curvature = curvature_among(diagnosis.bottlenecks(reach).collapsed, kind, entities)
+        _draw(axes, s, centres, entities, curvature)
+    return figure
+
+
+def _centres(s: Structure, places: Tensor) -> Tensor:
+    """NaN for a cell with a vertex that is not drawn, and for one with no vertices."""
+    has_vertices = s.pool(torch.ones(len(places), 1), "sum") > 0
+    return s.pool(places).where(has_vertices, torch.nan)
+
+
+def plot_new_pairs(diagnosis: Diagnosis) -> Figure:
+    """The graph in grey under the pairs that the remedy adds, and under those of the given
+    rewiring. A pair's end that is an edge or a higher cell stands at its middle."""
+    s, graph = diagnosis.before.structure, diagnosis.graph
+    changed = {name: r.structure for name, r in diagnosis.variants.items() if r.structure is not s}
+    new = {name: added_pairs(s, each) for name, each in changed.items()}
+    around = [0]
+    for name, pairs in reversed(new.items()):
+        if pairs.numel():
+            g = int(changed[name].batch[pairs[0]].bincount().argmax())
+            own = pairs[:, changed[name].batch[pairs[0]] == g].reshape(-1)
+            ends = torch.isin(changed[name].vertex_entities(), own).nonzero().view(-1)
+            around = ends[: _MOST_VERTICES // 3].tolist() or [int(graph.ptr[g])]
+    vertices, places, where = _placed(diagnosis, around)
+    lines = places[diagnosis.edges.T]
+    figure = Figure((12, 5.6 if len(new) > 1 else 6.5), layout="constrained")
+    for axes, (name, pairs) in zip(
+        figure.subplots(1, len(new) or 1, squeeze=False)[0], new.items()
+    ):
+        each, g = changed[name], int(graph.batch[vertices[0]])
+        centres = _centres(each, places)
+        if each.num_entities > s.num_entities:  # the virtual entity, above the rest
+            centres[each.ptr[g + 1] - 1] = torch.tensor([0, 1.15 * places[vertices, 1].max() + 0.1])
+        pairs = pairs[:, each.batch[pairs[0]] == g]
+        shown = pairs[:, centres[pairs].isfinite().all(2).all(0)][:, :_MOST_LINES]
         axes.add_collection(
             LineCollection(
-                list(centres[new.T].numpy()),
-                colors="#1a9850",
-                linewidths=1.1,
-                linestyles="dashed",
-                zorder=2.5,
+                list(lines[lines.isfinite().flatten(1).all(1)].numpy()),
+                colors="#bdbdbd",
+                linewidths=0.9,
             )
         )
+        axes.scatter(*places[vertices].T.numpy(), 16, "#555555", linewidths=0, zorder=3)
+        width = min(2.6, max(0.6, 10 / (shown.shape[1] + 1) ** 0.5))
+        axes.add_collection(
+            LineCollection(list(centres[shown.T].numpy()), colors=_NEW, linewidths=width, zorder=4)
+        )
+        axes.scatter(*centres[shown.unique()].T.numpy(), 42, _NEW, edgecolors="white", zorder=5)
+        named = torch.isin(each.vertex_entities(), shown).nonzero().view(-1).tolist()
+        _label(axes, graph, places, named if len(named) <= _MOST_LABELS // 2 else [])
+        count = f"{shown.shape[1]:,} of " * (shown.shape[1] < pairs.shape[1])
+        source = "the remedy" if name == REMEDY else "your rewiring"
+        axes.set_title(f"{where}: {count}{counted(pairs.shape[1], 'pair')} from {source}")
+        axes.set_aspect("equal", adjustable="datalim")
+        axes.set_axis_off()
     return figure

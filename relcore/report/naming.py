@@ -1,10 +1,10 @@
-"""Entities in the user's own words."""
+"""Entities in the user's own words, the pairs that are new, and numbers in a sentence."""
 
 import torch
 from torch import Tensor
 
 from relcore._ops import Rows
-from relcore.rewiring import REWIRED
+from relcore.lifting.finding import is_added
 from relcore.structure import Structure
 
 
@@ -25,11 +25,33 @@ def entity_names(s: Structure, entities: Tensor) -> list[str]:
 
 
 def added_pairs(before: Structure, after: Structure) -> Tensor:
-    """The pairs u < v that rewiring has added."""
+    """The pairs u < v of entities that rewiring has added, as `after` numbers them."""
+    size = max(after.num_entities, 1)
 
     def keys(s: Structure) -> Tensor:
-        u, v = s.relations[REWIRED].index if REWIRED in s.relations else s.ptr.new_zeros(2, 0)
-        return (u * s.num_entities + v)[u < v]
+        index = [r.index[:2] for name, r in s.relations.items() if is_added(name)]
+        ends = torch.cat([s.ptr.new_zeros(2, 0), *index], dim=1)
+        u, v = ends + (after.ptr - s.ptr)[s.batch[ends[0]]]  # past any virtual entities
+        return (u.minimum(v) * size + u.maximum(v))[u != v].unique()
 
-    new = keys(after)[~torch.isin(keys(after), keys(before))]
-    return torch.stack([new // max(after.num_entities, 1), new % max(after.num_entities, 1)])
+    new = keys(after)
+    new = new[~torch.isin(new, keys(before))]
+    return torch.stack([new // size, new % size])
+
+
+def added_counts(before: Structure, after: Structure) -> Tensor:
+    """How many pairs rewiring has added to each graph."""
+    return after.batch[added_pairs(before, after)[0]].bincount(minlength=len(after))
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(fraction: float) -> str:
+    """Never rounded to none or to all."""
+    if fraction in (0, 1):
+        return f"{fraction:.0%}"
+    return (
+        "under 0.1%" if fraction < 1e-3 else "over 99.9%" if fraction > 0.999 else f"{fraction:.1%}"
+    )

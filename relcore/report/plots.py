@@ -7,9 +7,12 @@ from torch import Tensor
 
 from relcore.curvature import weighted_curvature
 from relcore.relations import Collapsed, collapse
-from relcore.report.diagnosis import Diagnosis, curvature_among
+from relcore.report.bottlenecks import curvature_among
+from relcore.report.budgets import reach_by_budget
+from relcore.report.diagnosis import Diagnosis
 
 KINDS = {"ollivier": "Ollivier", "balanced": "balanced Forman", "af4": "augmented Forman (AF4)"}
+_METHOD_COLOURS = "C2", "C1", "C0", "C4", "C3"
 _MOST_EDGES = 100_000  # of a histogram
 _MOST_GRAPHS, _BETWEENNESS_WORK = 200, 1e8
 
@@ -24,8 +27,9 @@ def _sampled_curvature(collapsed: Collapsed, kind: str, generator: torch.Generat
 def plot_curvature_distributions(diagnosis: Diagnosis) -> Figure:
     """Each curvature's distribution over the edges of the graph and of its lift (Figure 5)."""
     generator = torch.Generator().manual_seed(diagnosis.seed)
-    series = {"graph": collapse(diagnosis.graph), "lift": diagnosis.before.collapsed}
-    series |= {} if diagnosis.after is None else {"rewired": diagnosis.after.collapsed}
+    series = {"graph": collapse(diagnosis.graph)}
+    for label, reach in (("lift", diagnosis.before), ("rewired", diagnosis.after)):
+        series |= {} if reach is None else {label: diagnosis.bottlenecks(reach).collapsed}
     figure = Figure((12, 3.4), layout="constrained")
     for axes, (kind, name) in zip(figure.subplots(1, len(KINDS)), KINDS.items()):
         values = {
@@ -52,7 +56,8 @@ def plot_weighted_curvature(diagnosis: Diagnosis) -> Figure:
     """Each graph's betweenness-weighted curvature against its lift's (Figure 4), on a random
     sample of the graphs whose betweenness is affordable."""
     s = diagnosis.before.structure
-    work = s.ptr.diff() * diagnosis.before.collapsed.adjacency.offsets[s.ptr].diff()
+    offsets = diagnosis.bottlenecks(diagnosis.before).collapsed.adjacency.offsets
+    work = s.ptr.diff() * offsets[s.ptr].diff()
     order = torch.randperm(len(s), generator=torch.Generator().manual_seed(diagnosis.seed))
     order = order[work[order] <= _BETWEENNESS_WORK / 10][:_MOST_GRAPHS]
     chosen = order[work[order].cumsum(0) <= _BETWEENNESS_WORK]
@@ -75,19 +80,21 @@ def plot_influence_by_distance(diagnosis: Diagnosis) -> Figure:
     """Influence between vertices against their distance in the graph, and who is out of reach."""
     figure = Figure((12, 3.6), layout="constrained")
     strength, reach = figure.subplots(1, 2)
-    joined = np.flatnonzero(np.isfinite(diagnosis.pairs.distance))
-    distance = diagnosis.pairs.distance[joined].astype(np.int64)
+    pairs = diagnosis.pairs
+    joined = np.flatnonzero((pairs.distance.isfinite() & pairs.is_pair).numpy())
+    distance = pairs.distance.view(-1).numpy()[joined].astype(np.int64)
     steps, counts = np.unique(distance, return_counts=True)
     order = joined[
         np.argsort(distance.astype(np.min_scalar_type(distance.max(initial=0))), kind="stable")
     ]
     for colour, label, measures in (
-        ("C1", "lift", diagnosis.before),
-        ("C2", "rewired", diagnosis.after),
+        ("C7", "as it is", diagnosis.before),
+        ("C2", "with the remedy", diagnosis.remedy),
+        ("C1", "with your rewiring", diagnosis.after),
     ):
         if measures is None or not len(steps):
             continue
-        groups = np.split(measures.influence.numpy()[order], counts.cumsum()[:-1])
+        groups = np.split(measures.influence.view(-1).numpy()[order], counts.cumsum()[:-1])
         low, median, high = np.array(
             [np.quantile(g[g > 0], [0.1, 0.5, 0.9]) if g.any() else [np.nan] * 3 for g in groups]
         ).T
@@ -101,10 +108,37 @@ def plot_influence_by_distance(diagnosis: Diagnosis) -> Figure:
     strength.set(xlabel="distance in the graph", ylabel="influence (median, 10% to 90%)")
     reach.set(
         xlabel="distance in the graph",
-        ylabel=f"pairs that {diagnosis.layers} layers reach (%)",
+        ylabel="pairs within reach (%)",
         ylim=(-3, 103),
     )
     for axes in (strength, reach):
         axes.xaxis.get_major_locator().set_params(integer=True)
         axes.grid(alpha=0.3)
+    return figure
+
+
+def plot_reach_by_budget(diagnosis: Diagnosis) -> Figure:
+    """The pairs that stay out of reach, and all squashed ones, against each method's budget."""
+    found = reach_by_budget(diagnosis)
+    figure = Figure((12, 4), layout="constrained")
+    labels = f"pairs within reach of {diagnosis.layers} layers (%)", "pairs heard well (%)"
+    for column, (axes, label) in enumerate(zip(figure.subplots(1, 2), labels)):
+        for number, (method, curve) in enumerate(found.curves.items()):
+            values = [100 * (1 - point[column]) for point in curve.values()]
+            # Marks of falling size stay visible where the curves lie on each other.
+            style = {"marker": "osD^v"[number % 5], "markersize": 9 - 1.3 * number}
+            axes.plot([*curve], values, color=_METHOD_COLOURS[number % 5], label=method, **style)
+        if found.virtual is not None:
+            level = 100 * (1 - found.virtual[column])
+            axes.axhline(level, color="black", linestyle=":", label="a virtual node", zorder=1)
+        axes.set_xscale("symlog", base=2, linthresh=1, linscale=0.5)
+        axes.set_xticks(found.budgets, [f"{budget:,}" for budget in found.budgets])
+        axes.set(xlabel="new pairs" + " for each graph" * (len(diagnosis.graph) > 1), ylabel=label)
+        axes.set_xlim(-0.3, 1.25 * found.budgets[-1])
+        axes.minorticks_off()
+        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.grid(alpha=0.3)
+    handles = figure.axes[0].get_legend_handles_labels()[0]
+    figure.legend(handles=handles, loc="outside right center", frameon=False)
+    figure.suptitle(found.note, fontsize=10)
     return figure

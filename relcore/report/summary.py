@@ -1,6 +1,8 @@
-"""A diagnosis in words and tables, for the terminal and the page alike."""
+"""A diagnosis in tables, for the terminal and the page alike."""
 
 from typing import Any, NamedTuple
+
+from relcore.report.naming import counted, percent
 
 
 class Section(NamedTuple):
@@ -22,34 +24,37 @@ def _number(value: float | None) -> str:
     return "removed" if value is None else f"{value + 0.0:.4g}"
 
 
-def _headline(report: dict[str, Any]) -> Section:
-    states = [report, *filter(None, [report.get("after_rewiring")])]
-    measures = {
-        f"{'mean ' * (report['num_graphs'] > 1)}spectral gap": lambda state: _number(
-            state["spectral_gap"]
-        ),
-        "disconnected graphs": lambda state: f"{state['disconnected_graphs']:,}",
-        f"vertex pairs out of reach of {report['layers']} layers": lambda state: (
-            f"{state['unreachable_share']:.1%}"
-        ),
-        "lowest curvature": lambda state: (
-            "".join(map(_number, state["bottleneck_curvatures"][:1])) or "no edges"
-        ),
+def _label(change: dict[str, Any], report: dict[str, Any]) -> str:
+    method, pairs = change["method"], counted(change["added_pairs"], "pair")
+    parts = {"none": [], "virtual": ["virtual node"]}.get(method, [f"{method}, {pairs}"])
+    deeper = [counted(change["layers"], "layer")] * (change["layers"] != report["layers"])
+    return ", ".join(parts + deeper)
+
+
+def comparison(report: dict[str, Any]) -> Section:
+    """The structure as it is, with the remedy, and after the user's own rewiring."""
+    states = {"as it is": report}
+    if report["remedy"]:
+        states[_label(report["remedy"], report)] = report["remedy"]
+    if after := report.get("after_rewiring"):
+        states[f"your rewiring, {counted(after['added_pairs'], 'pair')}"] = after
+    measures: dict[str, tuple[str, Any]] = {
+        "pairs out of reach": ("unreachable_share", percent),
+        "or barely heard": ("squashed_share", percent),
+        "weakest influence": ("weakest_influence", "{:.2g}".format),
+        "components": ("num_components", "{:,}".format),
+        f"{'mean ' * (report['num_graphs'] > 1)}spectral gap": ("spectral_gap", _number),
+        "gap of the largest component": ("largest_component_gap", _number),
     }
-    if report["largest_component_gap"] is not None:
-        measures["gap of the largest component"] = lambda state: _number(
-            state["largest_component_gap"] or state["spectral_gap"]
-        )
-    rows = [[name, *map(read, states)] for name, read in measures.items()]
-    notes = [f"Rewiring added {states[-1]['added_pairs']:,} pairs."] if len(states) > 1 else []
+    rows = [
+        [name, *("" if state.get(key) is None else show(state[key]) for state in states.values())]
+        for name, (key, show) in measures.items()
+        if report.get(key) is not None
+    ]
+    note = ""
     if report["pairs_measured"] < report["pairs_in_all"]:
-        notes.append(
-            f"Pairs are judged on a sample of {report['pairs_measured']:,} of "
-            f"{report['pairs_in_all']:,}."
-        )
-    return Section(
-        "Summary", " ".join(notes), ["", "as lifted", "after rewiring"][: 1 + len(states)], rows
-    )
+        note = f"Judged on {report['pairs_measured']:,} of the {report['pairs_in_all']:,} pairs."
+    return Section(f"At {counted(report['layers'], 'layer')}", note, ["", *states], rows)
 
 
 def _details(report: dict[str, Any], state: dict[str, Any], suffix: str) -> list[Section]:
@@ -87,9 +92,8 @@ def _details(report: dict[str, Any], state: dict[str, Any], suffix: str) -> list
             [[str(g), *names, *map(_number, values)][shown] for g, names, *values in edges],
         ),
         Section(
-            f"Barely connected{suffix}",
-            "The least share of a vertex's state that can come from another in "
-            f"{report['layers']} layers.",
+            f"Barely heard{suffix}",
+            "The senders with the least share of what a vertex hears.",
             header[shown],
             pairs("weakest_pairs", 5),
         ),
@@ -103,19 +107,19 @@ def _details(report: dict[str, Any], state: dict[str, Any], suffix: str) -> list
     return [section for section in sections if section.rows]
 
 
-def sections(report: dict[str, Any]) -> list[Section]:
-    after = (
-        _details(report, report["after_rewiring"], " after rewiring")
-        if "after_rewiring" in report
-        else []
-    )
-    return [_headline(report), *_details(report, report, ""), *after]
+def details(report: dict[str, Any]) -> list[Section]:
+    """Of a whole report; its overview has none."""
+    if "bottlenecks" not in report:
+        return []
+    after = report.get("after_rewiring")
+    later = _details(report, after, " after rewiring") if after else []
+    return [*_details(report, report, ""), *later]
 
 
-def as_text(name: str, report: dict[str, Any]) -> str:
-    lines = [f"{name}: {overview(report)}"]
-    for title, note, header, rows in sections(report):
+def as_text(report: dict[str, Any]) -> str:
+    blocks = []
+    for title, note, header, rows in [comparison(report), *details(report)]:
         widths = [max(map(len, column)) for column in zip(header, *rows)]
-        lines += ["", f"{title}. {note}".rstrip()]
-        lines += ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
-    return "\n".join(lines)
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in (header, *rows)]
+        blocks.append("\n".join([f"{title}. {note}".rstrip(), *lines]))
+    return "\n\n".join(blocks)

@@ -176,8 +176,10 @@ def _why_leave_it(diagnosis: "Diagnosis") -> str:
     if before.unreachable(before.is_linked):
         return "Leave it alone: neither a few pairs, nor layers, nor a virtual node gain anything."
     if before.unreachable():
-        return "Leave it alone. If the components should hear each other, add a virtual node."
-    return "Leave it alone."
+        return "Leave it alone, unless components must hear each other: then add a virtual node."
+    if before.squashed():
+        return "Leave it alone: so few faint pairs are no bottleneck."
+    return "Leave it alone: every message arrives."
 
 
 def advise(diagnosis: "Diagnosis") -> Advice:

@@ -37,7 +37,8 @@ def comparison(report: dict[str, Any]) -> Section:
     if report["remedy"]:
         states[_label(report["remedy"], report)] = report["remedy"]
     if after := report.get("after_rewiring"):
-        states[f"your rewiring, {counted(after['added_pairs'], 'pair')}"] = after
+        pairs = after["added_pairs"]
+        states[f"your rewiring, {counted(pairs, 'pair')}" if pairs else "your change"] = after
     measures: dict[str, tuple[str, Any]] = {
         "pairs out of reach": ("unreachable_share", percent),
         "or barely heard": ("squashed_share", percent),

@@ -1,6 +1,6 @@
 """Neighbour sampling: against other samplers, as a share of a step, in memory and in accuracy.
 
---data picks among the parts. RELCORE_PEER_PYTHON names a Python that has the other samplers.
+--data picks among the parts. RELCORE_PEER_PYTHON lists Pythons with other samplers, as PATH does.
 """
 
 import itertools
@@ -41,21 +41,14 @@ def _plain(name: str) -> Data:
 def _peer_times(data: Data, size: int, fanouts: list[int]) -> dict[str, float]:
     threads = str(torch.get_num_threads())
     own = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    own["OMP_NUM_THREADS"], times = threads, dict[str, float]()
     with tempfile.TemporaryDirectory() as folder:
         np.savez(path := Path(folder, "graph.npz"), index=data.edge_index, x=data.x)
-        python = os.environ.get("RELCORE_PEER_PYTHON", sys.executable)
-        command = [
-            python,
-            "-W",
-            "ignore",
-            samplers.__file__,
-            path,
-            threads,
-            str(size),
-            str(fanouts),
-        ]
-        out = subprocess.check_output(command, env=own | {"OMP_NUM_THREADS": threads}, cwd=folder)
-    return json.loads(out.splitlines()[-1])
+        given = "-W", "ignore", samplers.__file__, path, threads, str(size), str(fanouts)
+        for python in os.environ.get("RELCORE_PEER_PYTHON", sys.executable).split(os.pathsep):
+            out = subprocess.check_output([python, *given], env=own, cwd=folder)
+            times |= json.loads(out.splitlines()[-1])
+    return times
 
 
 def peers(_: Namespace) -> None:
@@ -171,16 +164,17 @@ def accuracy(_: Namespace) -> None:
     columns = "data", "lift", "model", "fan-outs", "metric", "whole", "sampled"
     table = Table("Test scores in percent, over three paired trials", *columns)
     common: dict[str, Any] = {"layers": 2, "lr": 0.01, "workers": 1}
-    for name, lift, model, fanouts, metric, epochs in [
-        ("Cora", "none", "gcn", [10, 10], "accuracy", (60, 60)),
-        ("minesweeper", "clique", "cin++", [10, 10], "auc", (100, 10)),
+    for name, lift, model, hidden, fanouts, metric, epochs in [
+        ("Cora", "none", "gcn", 64, [10, 10], "accuracy", (60, 60)),
+        ("minesweeper", "clique", "cin++", 16, [5, 5], "auc", (100, 10)),
     ]:
-        options, scores = common | {"lift": lift, "model": model, "metric": metric}, []
+        options = common | {"lift": lift, "model": model, "hidden": hidden, "metric": metric}
+        scores = []
         for neighbors, most in zip(("none", fanouts), epochs):  # equally many steps
             test = run(name, 3, neighbors=neighbors, epochs=most, **options).test
             factor = 100 if metric == "auc" else 1
             scores.append(f"{test.mean * factor:.1f} ± {test.sem * factor:.1f}")
-        table.row(name, lift, model, fanouts, metric, *scores)
+        table.row(name, lift, f"{model} × {hidden}", fanouts, metric, *scores)
 
 
 def main(options: Namespace) -> None:

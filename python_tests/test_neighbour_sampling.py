@@ -315,6 +315,9 @@ def test_what_cannot_be_right_is_refused():
     ]:
         with pytest.raises(ValueError, match=words):
             model.double()(batch)
+    for use in (lambda: relcore.pack([batch]), batch.to_pyg, lambda: relcore.encode(batch, "rwse")):
+        with pytest.raises(ValueError, match="sample"):
+            use()
     layer = relcore.nn.SGCConv()
     with pytest.raises(ValueError, match="more than the 1 hops"):
         layer(layer(batch.x, batch), batch)

@@ -110,6 +110,7 @@ def load(
         data = Dataset(getattr(data, "name", None) or "data", data)
     s = find_structure(data.graphs)
     graphs = read_edge_lists(data.graphs) if s is None else s.shallow_copy()
+    graphs.shared_data.pop(UNLIFTED, None)  # an earlier result's structure is a plain graph
     if settings.split in (None, "given") and is_instance(
         data.graphs, "torch.utils.data", "Dataset"
     ):

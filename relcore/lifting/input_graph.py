@@ -12,6 +12,8 @@ from relcore.structure import Structure
 
 def input_graph(s: Structure) -> Rows:
     """On vertex numbers, without directions, loops, weights or what rewiring has added."""
+    if s.is_sample:
+        raise ValueError("this needs the whole graph, and a sampled batch has only a part of it")
     if s.cell_rows is None and s.edge_ends is None and (graph := simple_graph_of(s)):
         return graph
     is_of_cells = bool(s.recipe) and s.recipe[0].get("kind") in ("mesh", "hypergraph")

@@ -55,6 +55,13 @@ class Sample(Structure):
 
         return self.cached(("sampled", name), make)
 
+    def after(self, step: dict[str, Any], relations: dict[str, Relation]) -> Structure:
+        if step["step"] != "with_relations":
+            raise ValueError(
+                f"{step['step']} needs the whole structure, and this is a sample of it"
+            )
+        return super().after(step, relations)
+
     def complex(self) -> Any:
         raise ValueError("a sampled batch lacks most of its cells' faces, so it is no complex")
 

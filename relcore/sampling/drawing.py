@@ -1,10 +1,12 @@
 """Draws the cells around some seeds, level by level, and makes a batch of them."""
 
+import math
 import zlib
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +25,7 @@ def draw_levels(
 ) -> tuple[Tensor, list[int], Blocks]:
     """The cells, each level's size and each step's tuples. Every use of a relation is drawn on its
     own, so that sums of sums have no bias either."""
-    numbering = Numbering(source.width)
+    numbering = Numbering(source.width, len(seeds) * math.prod(1 + abs(each) for each in fanouts))
     numbering.numbers(seeds)
     sizes, blocks = [0] * len(plan) + [numbering.count], Blocks({} for _ in plan)
     for level in range(len(plan), 0, -1):
@@ -40,8 +42,10 @@ def draw_levels(
                         )
             seed = key ^ zlib.crc32(f"{len(plan) - level} {name}".encode())
             drawn[name] = source.draw(name, cells, Request(is_needed, fanouts[hop], seed, most))
-        numbering.reserve(sum(each.cells[..., 0].numel() for each in drawn.values()))
-        numbers = {name: [*map(numbering.numbers, each.cells)] for name, each in drawn.items()}
+        numbering.reserve(sum(each.cells.numel() for each in drawn.values()) // source.width)
+        numbers = {
+            name: [*map(numbering.numbers, each.cells.unbind())] for name, each in drawn.items()
+        }
         sizes[level - 1] = numbering.count
         for name, each in drawn.items():
             rows = [Rows(each.offsets, columns) for columns in numbers[name]]
@@ -91,6 +95,10 @@ def _cells_in_order(source: Source, vertices: Tensor, cells: Tensor, later: Tens
     return torch.cat([source.cells_of(vertices), cells.index_select(0, later)])
 
 
+def _bounds(size: int) -> Tensor:
+    return torch.from_numpy(np.array([0, size], np.int64))  # quicker than torch.tensor
+
+
 def draw(
     source: Source,
     seeds: Tensor,
@@ -107,9 +115,9 @@ def draw(
         n_id, in_order, dim, entities, rows, scale = _arranged(source, cells, own_dim, widest, key)
         size = len(n_id) if rows is None else len(rows.offsets) - 1
         batch = Sample.blank(
-            torch.tensor([0, size]),
+            _bounds(size),
             size,
-            torch.tensor([0, len(n_id)]),
+            _bounds(len(n_id)),
             len(n_id),
             stored_dim=dim,
             cell_rows=rows,

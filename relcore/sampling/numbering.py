@@ -11,9 +11,9 @@ _AT_ONCE = 1 << 17  # so that the table follows the different cells, not their r
 class Numbering:
     """A cell is a row of `width` int32 numbers."""
 
-    def __init__(self, width: int) -> None:
-        self._known = torch.empty(0, width, dtype=torch.int32)
-        self._table, self.count = torch.zeros(1, dtype=torch.long), 0
+    def __init__(self, width: int, expected: int = 0) -> None:
+        self._width, self.count = width, 0
+        self._make_room(min(expected, _AT_ONCE))
 
     @property
     def cells(self) -> Tensor:
@@ -30,11 +30,14 @@ class Numbering:
 
     def reserve(self, more: int) -> None:
         more = min(more, max(_AT_ONCE, self.count))
-        if self.count + more <= self._known.shape[0]:
-            return
-        slots, cells = 1 << ((self.count + more) * 3 // 2 + 16).bit_length(), self.cells
-        what = f"Numbering {self.count + more} cells"
-        admit(slots * (8.0 + 3 * cells.shape[1]), what, "Use smaller fan-outs or fewer seeds")
-        self._table = torch.zeros(slots, dtype=torch.long)
-        self._known = cells.new_empty(slots * 2 // 3, cells.shape[1])
-        ops.number_cells(self._table, self._known, 0, cells)
+        if self.count + more > self._room:
+            cells = self.cells
+            self._make_room(self.count + more)
+            ops.number_cells(self._table, self._known, 0, cells)
+
+    def _make_room(self, count: int) -> None:
+        slots = 1 << (count * 3 // 2 + 16).bit_length()
+        what, advice = f"Numbering {count} cells", "Use smaller fan-outs or fewer seeds"
+        admit(slots * (8.0 + 3 * self._width), what, advice)
+        self._table, self._room = torch.zeros(slots, dtype=torch.long), slots * 2 // 3
+        self._known = torch.empty(self._room, self._width, dtype=torch.int32)

@@ -98,7 +98,7 @@ class Stored(Source):
     def cells_of(self, seeds: Tensor) -> Tensor:
         s = self.data
         is_shifted = len(s) > 1 and s.has_vertex_entities
-        return (s.vertex_entities()[seeds] if is_shifted else seeds).int()[:, None]
+        return (s.vertex_entities()[seeds] if is_shifted else seeds).int().unsqueeze(1)
 
     def draw(self, name: str, cells: Tensor, request: Request) -> Drawn:
         relation, given = self._relation(name), (cells.view(-1), *request)
@@ -111,11 +111,12 @@ class Stored(Source):
             weight = second if first is None else first if second is None else first * second
             return Drawn(sizes[0], sizes[1], found[: 1 + is_ternary, :, None], weight)
         rows = relation.rows(min(1, relation.arity - 1))
-        offsets, scale, found, (slots,) = ops.sample_rows(*rows, None, None, False, *given)
+        offsets, scale, found, slots = ops.sample_rows(*rows, None, None, False, *given)
         if relation.arity > 2:
-            later = [relation.rows(j).columns[slots] for j in range(2, relation.arity)]
+            later = [relation.rows(j).columns[slots[0]] for j in range(2, relation.arity)]
             found = torch.stack([found[0], *later])
-        return Drawn(offsets, scale, found[:, :, None], relation.weights_at(slots))
+        weight = relation.weights_at(slots[0]) if relation.is_weighted else None
+        return Drawn(offsets, scale, found.unsqueeze(2), weight)
 
     def received(self, name: str, kind: str, cells: Tensor) -> Tensor:
         relation = self._relation(name)

@@ -97,7 +97,7 @@ class Unlifted(Source):
         given = EdgeLists.single(torch.stack([path, path + 1]), size)
         vertices = torch.cat([vertices, vertices.new_zeros(size - len(vertices))])
         edges = torch.cat([edges, edges.new_zeros(len(path) - len(edges))])
-        with_x = graph.vertex_data | ({} if graph.x is None else {"x": graph.x})
+        with_x = graph.vertex_data | graph.cell_data
         given.vertex_data = {name: values[vertices] for name, values in with_x.items()}
         given.edge_data = {name: values[edges] for name, values in graph.edge_data.items()}
         given.class_names, given.shared_data = graph.class_names, graph.shared_data

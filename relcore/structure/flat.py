@@ -51,6 +51,10 @@ def local_rows(s: Table, rows: Rows) -> Rows:
 
 
 def flatten(s: Table) -> Flat:
+    if s.is_sample:
+        raise ValueError(
+            "a sampled batch cannot be saved, packed or exported, as it would pass for a whole one"
+        )
     arrays: dict[str, Any] = {}
     spaces = [CELL, VERTEX, *[EDGE] * (s.edge_ends is not None)]
     for name, (_, values, keys) in FIELDS.items():

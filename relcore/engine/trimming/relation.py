@@ -65,7 +65,10 @@ class SampledRelation(Relation):
         heard = frozenset[Use]().union(*(value.read for j, value in values if j))
         block = levels.block((level, self.name), self.arity, heard)
         block = block.for_linear_sums() if is_sum and is_linear else block
-        rows = [value and value.at(level - (j > 0)) for j, value in zip(positions, given)]
+        rows = [
+            None if value is None else value.at(level - (j > 0))
+            for j, value in zip(positions, given)
+        ]
         learns = block.learns or any(value.rows.requires_grad for _, value in values)
         with torch.set_grad_enabled(learns and torch.is_grad_enabled()):
             out = reduce(block, rows)

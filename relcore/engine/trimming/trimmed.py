@@ -96,6 +96,9 @@ class Trimmed:
         name = function.__name__
         return _call(name[2:-2] if name[:2] == "__" else name, function, *given, **(options or {}))
 
+    def __bool__(self) -> bool:
+        return _refuse("a truth value")
+
     def __repr__(self) -> str:
         return f"Trimmed({list(self.rows.shape)}; the first {self.levels.size(-1)} are the seeds')"
 

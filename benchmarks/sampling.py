@@ -166,11 +166,11 @@ def accuracy(_: Namespace) -> None:
     common: dict[str, Any] = {"layers": 2, "lr": 0.01, "workers": 1}
     for name, lift, model, hidden, fanouts, metric, epochs in [
         ("Cora", "none", "gcn", 64, [10, 10], "accuracy", (60, 60)),
-        ("minesweeper", "clique", "cin++", 16, [5, 5], "auc", (100, 10)),
+        ("minesweeper", "clique", "cin++", 16, [5, 5], "auc", (100, 40)),
     ]:
         options = common | {"lift": lift, "model": model, "hidden": hidden, "metric": metric}
         scores = []
-        for neighbors, most in zip(("none", fanouts), epochs):  # equally many steps
+        for neighbors, most in zip(("none", fanouts), epochs):
             test = run(name, 3, neighbors=neighbors, epochs=most, **options).test
             factor = 100 if metric == "auc" else 1
             scores.append(f"{test.mean * factor:.1f} ± {test.sem * factor:.1f}")

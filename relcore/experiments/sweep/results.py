@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 def shown(value: Any) -> str:
     if isinstance(value, tuple):
-        return "+".join(value) or "none"
+        return "+".join(map(str, value)) or "none"
     return "default" if value is None else str(value)
 
 

@@ -80,6 +80,7 @@ def _times() -> None:
     )
     for family in FAMILIES:
         s = relcore.lift(generated(family, 100_000), "clique", features=None)
+        s.y = None  # so that the remedy is advised
         quick = best_time(lambda: diagnose(s).overview())
         whole = best_time(lambda: diagnose(s).to_dict())
         table.row(family, diagnose(s).advice.method, duration(quick), duration(whole))

@@ -1,6 +1,5 @@
-"""Rows of Bᵗ and extended Forman curvature beside SciPy, and the time of a diagnosis."""
+"""Rows of Bᵗ and extended Forman curvature beside SciPy."""
 
-import subprocess
 from argparse import Namespace
 from typing import Any
 
@@ -19,7 +18,6 @@ from benchmarks.harness import (
     ratio,
 )
 from benchmarks.inputs import dataset, generated
-from relcore.report import diagnose
 
 
 def as_scipy(matrix: torch.Tensor) -> csr_array:
@@ -58,37 +56,7 @@ def _forman_memory(name: str, is_ours: bool) -> float:
     return peak_memory(found.curvature if is_ours else lambda: scipy_forman(b))
 
 
-def _rewiring_by_measure() -> None:
-    methods = ["fosr", "gtr", "influence"]
-    table = Table(
-        "Vertex pairs out of reach of 4 layers; the weakest influence among the rest",
-        "clique lift of",
-        "edges",
-        *methods,
-    )
-    for name, budgets in (
-        ("RingTransfer", (1, 2, 4)),
-        ("NeighborsMatch", (1, 2, 4)),
-        ("TreeLines", (2, 4, 8)),
-    ):
-        s = relcore.lift(dataset(name), "clique")[0]
-        for budget in budgets:
-            after = [
-                diagnose(s, relcore.rewire(s, method, budget)).to_dict()["after_rewiring"]
-                for method in methods
-            ]
-            table.row(
-                name,
-                budget,
-                *(
-                    f"{a['unreachable_share']:.0%}; {a['weakest_pairs'][0]['influence']:.0e}"
-                    for a in after
-                ),
-            )
-
-
 def main(options: Namespace) -> None:
-    _rewiring_by_measure()
     table = Table(
         "Influence on clique lifts",
         "data",
@@ -132,8 +100,3 @@ def main(options: Namespace) -> None:
             ratio(peer, ours, 5),
             memory,
         )
-    command = ["relcore", "diagnose", "Cora", "--lift", "clique", "--quiet"]
-    print(
-        f"\n`{' '.join(command)}`: "
-        f"{duration(best_time(lambda: subprocess.run(command, check=True, capture_output=True)))}"
-    )

@@ -85,6 +85,21 @@ def test_the_measures_of_a_data_set_count_all_its_pairs():
     assert report["unreachable_pairs"][0]["distance"] == 6
 
 
+@pytest.mark.parametrize("lift", ["none", "clique", "ring", "khop"])
+def test_components_are_those_of_the_graph_until_pairs_join_them(lift):
+    for seed in range(4):
+        graph = nx.gnp_random_graph(30, 0.06, seed)
+        s = relcore.lift(graph, lift)
+        report = diagnose(s, relcore.rewire(s, "fosr", 1)).overview()
+        assert report["num_components"] == nx.number_connected_components(graph) > 1
+        assert report["after_rewiring"]["num_components"] == report["num_components"] - 1
+
+
+def test_the_remedy_given_as_a_rewiring_counts_once():
+    s = relcore.lift(nx.path_graph(400), "none")
+    assert [*diagnose(s, relcore.rewire(s, "virtual")).variants] == ["remedy"]
+
+
 def test_a_sample_weighs_each_graph_by_its_pairs():
     s = relcore.lift([nx.cycle_graph(200), nx.complete_graph(10)], "none")
     pairs = Pairs(s, {}, 0, numbers=100)

@@ -47,15 +47,21 @@ class Shares:
 
     def components(self) -> Tensor:
         """For each vertex, a number that it shares with those that any messages link it to."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import coo_array
         from scipy.sparse.csgraph import connected_components
 
-        size = self._structure.num_entities
-        # A factored term's rows lead to the shared cells, which link the same entities.
-        patterns = {term.rows.columns.data_ptr(): term.rows for term in self._terms}.values()
-        linked = sum(
-            csr_array((np.ones(len(columns), bool), columns.numpy(), offsets.numpy()), (size, size))
-            for offsets, columns in patterns
-        )
-        found = connected_components(linked, connection="weak")[1]
-        return torch.from_numpy(found)[self._structure.vertex_entities()]
+        s, vertices = self._structure, self._structure.vertex_entities().numpy()
+        count, fewest = s.num_entities, int((s.vertex_ptr.diff() > 0).sum())
+        label = np.arange(count, dtype=np.int32)
+        # A factored term's rows lead to the shared cells, which link the same entities. The small
+        # terms come first, and leave the large ones little or nothing to join.
+        patterns = {term.rows.columns.data_ptr(): term.rows for term in self._terms[1:]}
+        for offsets, columns in sorted(patterns.values(), key=lambda rows: len(rows.columns)):
+            u, v = label.repeat(offsets.diff().numpy()), label[columns.numpy()]
+            if (joins := u != v).any():
+                links = coo_array((np.ones(joins.sum()), (u[joins], v[joins])), (count, count))
+                count, merged = connected_components(links, connection="weak")
+                label = merged[label]
+                if np.count_nonzero(np.bincount(label[vertices])) == fewest:
+                    break
+        return torch.from_numpy(label[vertices])

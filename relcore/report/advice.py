@@ -197,6 +197,8 @@ def advise(diagnosis: "Diagnosis") -> Advice:
         action = {"none": "layers", "virtual": "virtual"}.get(change.method, "rewire")
         verb = "Add" if change.added_pairs else "Use"
         reason = f"{verb} {names[chosen]}: {_effect(before, variants[chosen])}."
+        if diagnosis.aims and (weakest := variants[chosen].weakest_against_even()):
+            reason += f" The weakest sender then has {weakest:.2g} of an even share."
 
     how = "pass --trials 5, or trials=5 in Python"
     if found:

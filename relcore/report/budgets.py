@@ -14,7 +14,7 @@ from relcore.rewiring.by_influence import vertex_mask
 from relcore.structure import Structure
 
 # The most entities of one graph on which each is still quick.
-_METHODS = {"influence": 50_000, "fosr": 20_000, "gtr": 1_000, "afr4": 500_000, "sdrf": 2_000}
+_METHODS = {"influence": 500_000, "fosr": 20_000, "gtr": 1_000, "afr4": 20_000, "sdrf": 2_000}
 _ENTITIES = 5_000  # of the graphs that stand for a data set
 _NUMBERS = 1 << 19  # entities times receivers, in each of the many measurements
 

@@ -49,6 +49,8 @@ class Diagnosis:
         self.remedy = find_remedy(self.before, self.edges.shape[1], aims, seed)
         named = {REMEDY: self.remedy, GIVEN: self.after}
         self.variants = {name: reach for name, reach in named.items() if reach is not None}
+        if len(self.variants) == 2 and _are_one(*self.variants.values()):
+            del self.variants[GIVEN]
         self._bottlenecks: dict[int, Bottlenecks] = {}
 
     @property
@@ -138,6 +140,17 @@ class Diagnosis:
 
     def __repr__(self) -> str:
         return repr(self.advice)
+
+
+def _are_one(remedy: Reach, given: Reach) -> bool:
+    """Whether the user has applied the remedy already, so that trials need not run twice."""
+    first, second = remedy.structure, given.structure
+    return (
+        remedy.layers == given.layers
+        and first.recipe[-1:] == second.recipe[-1:]
+        and first.num_entities == second.num_entities
+        and remedy.influence.equal(given.influence)
+    )
 
 
 def _aims(s: Structure, receivers: Any, senders: Any) -> dict[str, Any]:

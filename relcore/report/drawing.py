@@ -174,7 +174,9 @@ def plot_new_pairs(diagnosis: Diagnosis) -> Figure:
         each, g = changed[name], int(graph.batch[vertices[0]])
         centres = _centres(each, places)
         if each.num_entities > s.num_entities:  # the virtual entity, above the rest
-            centres[each.ptr[g + 1] - 1] = torch.tensor([0, 1.15 * places[vertices, 1].max() + 0.1])
+            centres[each.ptr[g + 1] - 1] = torch.tensor(
+                [0, max(1.2 * places[vertices, 1].max(), 0.7)]
+            )
         pairs = pairs[:, each.batch[pairs[0]] == g]
         shown = pairs[:, centres[pairs].isfinite().all(2).all(0)][:, :_MOST_LINES]
         axes.add_collection(
@@ -194,7 +196,7 @@ def plot_new_pairs(diagnosis: Diagnosis) -> Figure:
         _label(axes, graph, places, named if len(named) <= _MOST_LABELS // 2 else [])
         count = f"{shown.shape[1]:,} of " * (shown.shape[1] < pairs.shape[1])
         source = "the remedy" if name == REMEDY else "your rewiring"
-        axes.set_title(f"{where}: {count}{counted(pairs.shape[1], 'pair')} from {source}")
+        axes.set_title(f"{where}\n{count}{counted(pairs.shape[1], 'pair')} from {source}")
         axes.set_aspect("equal", adjustable="datalim")
         axes.set_axis_off()
     return figure

@@ -141,6 +141,9 @@ class Reach:
         """The fraction of pairs that are out of reach, or faint."""
         return self.pairs.fraction((self.influence < self.pairs.faint) & among)
 
+    def weakest_against_even(self) -> float:
+        return float((self.influence / self.pairs.even).where(self.pairs.is_pair, torch.inf).min())
+
     def farthest_lost(self, count: int) -> list[tuple[int, int]]:
         """Of the pairs out of reach; those that no path joins come last."""
         keys = -self.pairs.distance.nan_to_num(posinf=0)

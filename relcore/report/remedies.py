@@ -10,6 +10,7 @@ from relcore.rewiring import rewire
 
 _USUAL_BUDGET = 40  # pairs for each graph, which count as few however few edges it has
 _MOST_PAIRS, _MORE_LAYERS, MOST_DEPTH = 500, 2, 256
+_QUICK_VERTICES = 1000  # of a graph that is searched in any case
 _SEARCH_WORK = 1e7  # pairs times entities
 _TOLERATED = 0.1  # of all pairs may be faint, as those between two hubs' leaves always are
 # Of an even share, for every sender of a chosen receiver. Mere reach is too little to learn from
@@ -29,7 +30,7 @@ def _by_influence(before: Reach, few: int, aims: dict[str, Any], seed: int) -> I
     s, layers, linked = before.structure, before.layers, before.is_linked
     lost = before.unreachable(linked) / before.pairs.fraction(linked)
     # A new pair brings in about as many vertices as one hears now; at one layer, only itself.
-    if (1 - lost) * few < len(s) and s.num_vertices > few:
+    if (1 - lost) * few < 2 * len(s) and s.num_vertices > _QUICK_VERTICES * len(s):
         return
     if layers == 1 and before.unreachable() * before.pairs.in_all > 2 * few:
         return
@@ -46,11 +47,11 @@ def _by_influence(before: Reach, few: int, aims: dict[str, Any], seed: int) -> I
         budget = max(2 * most, 1)
 
 
-def _until_strong(ladder: Iterator[Reach], before: Reach) -> Iterator[Reach]:
+def _until_strong(ladder: Iterator[Reach]) -> Iterator[Reach]:
     """The first whose every sender is strong, or else the one with the strongest weakest."""
     best, most = None, -1.0
     for reach in ladder:
-        weakest = float((reach.influence / before.pairs.even).where(before.is_linked, 1).min())
+        weakest = reach.weakest_against_even()
         if weakest > most:
             best, most = reach, weakest
         if weakest >= _STRONG:
@@ -63,7 +64,7 @@ def _candidates(before: Reach, num_edges: int, aims: dict[str, Any], seed: int) 
     s, layers, pairs = before.structure, before.layers, before.pairs
     few = min(num_edges, max(_USUAL_BUDGET * len(s), min(num_edges // 10, _MOST_PAIRS)))
     ladder = _by_influence(before, few, aims, seed)
-    yield from _until_strong(ladder, before) if aims else ladder
+    yield from _until_strong(ladder) if aims else ladder
     farthest = int(pairs.distance.nan_to_num(posinf=0).where(before.is_linked, 0).max())
     for deeper in range(max(layers + 1, farthest), layers + _MORE_LAYERS + 1):
         yield Reach(s, deeper, pairs)

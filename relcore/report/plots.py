@@ -13,7 +13,7 @@ from relcore.report.diagnosis import Diagnosis
 
 KINDS = {"ollivier": "Ollivier", "balanced": "balanced Forman", "af4": "augmented Forman (AF4)"}
 _METHOD_COLOURS = "C2", "C1", "C0", "C4", "C3"
-_MOST_EDGES = 100_000  # of a histogram
+_MOST_EDGES = 10_000  # of a histogram
 _MOST_GRAPHS, _BETWEENNESS_WORK = 200, 1e8
 
 

@@ -2,6 +2,8 @@
 // each of 256 searches at a time.
 #pragma once
 
+#include <bit>
+
 #include "core/interrupt.h"
 #include "solvers/rewiring/hearing.h"
 
@@ -29,7 +31,8 @@ class Reach {
     return true;
   }
 
-  // Returns whether any is. A search from one end also marks the other, which spares most searches.
+  // Returns whether any is. A search from one end also marks the other, and those from the most
+  // remote vertices mark nearly all, which spares most searches.
   bool find_cut_off() {
     for (const End end : kEnds) is_cut_off[end].assign(graph_.size, false);
     size_t next[2] = {};
@@ -43,7 +46,13 @@ class Reach {
         has_skipped[end] |= is_known;
         if (!is_known) starts[count++] = aimed[next[end]];
       }
-      is_any |= count > 0 && mark(end, starts, count);
+      if (count > 0 && mark(end, starts, count) && !std::exchange(is_any, true) &&
+          next[end] < aimed.size()) {
+        for (const End from : {other(end), end}) {
+          const std::vector<Id> remote = remote_;
+          mark(from, remote.data(), std::ssize(remote));
+        }
+      }
       const bool is_other_done = next[other(end)] == graph_.aimed[other(end)].size();
       if (next[end] == aimed.size() && (!has_skipped[end] || is_other_done)) return is_any;
     }
@@ -73,6 +82,11 @@ class Reach {
     void set(int64_t i) { words[i / 64] |= uint64_t{1} << i % 64; }
     bool has(int64_t i) const { return words[i / 64] >> i % 64 & 1; }
     bool any() const { return words[0] | words[1] | words[2] | words[3]; }
+    int count() const {
+      int sum = 0;
+      for (const uint64_t word : words) sum += std::popcount(word);
+      return sum;
+    }
     void operator|=(const Bits more) {
       RELCORE_SIMD
       for (int i = 0; i < 4; ++i) words[i] |= more.words[i];
@@ -108,9 +122,14 @@ class Reach {
   bool mark(End end, const Id* starts, int64_t count) {
     const Bits all = search(end, starts, count, {});
     Bits missed;
-    for (const Id v : graph_.aimed[other(end)]) {
-      const Bits own = all.without(now_[v]);
-      missed |= own, is_cut_off[other(end)][v] |= own.any();
+    const std::vector<Id>& aimed = graph_.aimed[other(end)];
+    int most[kSearches] = {};
+    remote_.assign(aimed.begin(), aimed.begin() + smaller(kSearches, std::ssize(aimed)));
+    for (size_t i = 0; i < aimed.size(); ++i) {
+      const Bits own = all.without(now_[aimed[i]]);
+      missed |= own, is_cut_off[other(end)][aimed[i]] |= own.any();
+      if (own.count() > most[i % kSearches])
+        most[i % kSearches] = own.count(), remote_[i % kSearches] = aimed[i];
     }
     for (int64_t i = 0; i < count; ++i) is_cut_off[end][starts[i]] |= missed.has(i);
     return missed.any();
@@ -119,6 +138,7 @@ class Reach {
   const Hearing& graph_;
   const int64_t depth_;
   std::vector<Bits> now_, next_;
+  std::vector<Id> remote_;  // of the other end, some that the last search missed the most
   Pacer pacer_;
 };
 

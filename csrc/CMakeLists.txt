@@ -87,6 +87,9 @@ foreach(variant IN LISTS variants)
   target_link_libraries(${variant} PRIVATE interface)
   target_compile_options(${variant} PRIVATE ${flags_${variant}})
   target_precompile_headers(${variant} PRIVATE backends/select.h ops/call.h)
+  if(variant STREQUAL "baseline")  # what the entries share is compiled fewer times
+    set_target_properties(${variant} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 9)
+  endif()
   set_target_properties(${variant} PROPERTIES OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${variant}
                         PREFIX "" SUFFIX ".${Python_SOABI}${CMAKE_SHARED_MODULE_SUFFIX}")
   # A package of its own, so that the source folder relcore/ cannot shadow the binaries.

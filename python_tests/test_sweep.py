@@ -201,9 +201,15 @@ def test_the_papers_tables_and_figures_all_ship():
 def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
     grid = read_config(name)
     data = next((cell.data for cell in grid.cells if cell.data == "MUTAG"), grid.cells[0].data)
-    root = (
-        None if data in relcore.data.synthetic.SYNTHETIC else request.getfixturevalue("data_root")
-    )
+    root = None
+    if data.endswith(".relcore"):  # a stand-in, where the sweep looks for its file
+        root = tmp_path / "data"
+        (root / data).parent.mkdir(parents=True)
+        hyperedges = [[v, (v + 1) % 12, (v + 5) % 12] for v in range(12)]
+        relcore.from_hyperedges(hyperedges, torch.eye(12), torch.arange(12) % 2).save(root / data)
+    elif data not in relcore.data.synthetic.SYNTHETIC:
+        root = request.getfixturevalue("data_root")
+    grid = read_config(name, data_dir=root)
     cells = [
         Cell(data, dataclasses.replace(c.settings, epochs=1, hidden=4, layers=1))
         for c in grid.cells
@@ -212,6 +218,12 @@ def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
     grid.trials, grid.cells = 1, list(dict.fromkeys(cells))[:2]
     result = sweep(grid, tmp_path, data_dir=root, workers=1)
     assert (len(result.rows()), result.failures) == (len(grid.cells), [])
+
+
+def test_a_device_that_is_asked_for_replaces_that_of_every_case(tmp_path):
+    path = tmp_path / "grid.toml"
+    path.write_text('data = "MUTAG"\n[[cases]]\ndevice = "cpu"\n[[cases]]\nlayers = 1')
+    assert [cell.settings.device for cell in read_config(path, device="cuda").cells] == ["cuda"] * 2
 
 
 def test_trials_recorded_by_the_first_release_still_count(tmp_path):

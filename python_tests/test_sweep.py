@@ -11,6 +11,7 @@ from pathlib import Path
 
 import networkx as nx
 import pytest
+import torch
 
 import relcore
 from relcore.experiments import executors, preparation, read_config, sweep

@@ -162,7 +162,7 @@ def growth(_: Namespace) -> None:
 
 def accuracy(_: Namespace) -> None:
     columns = "data", "lift", "model", "fan-outs", "metric", "whole", "sampled"
-    table = Table("Test scores in percent, over three paired trials", *columns)
+    table = Table("Best validation scores in percent, over three paired trials", *columns)
     common: dict[str, Any] = {"layers": 2, "lr": 0.01, "workers": 1}
     for name, lift, model, hidden, fanouts, metric, epochs in [
         ("Cora", "none", "gcn", 64, [10, 10], "accuracy", (60, 60)),
@@ -171,9 +171,9 @@ def accuracy(_: Namespace) -> None:
         options = common | {"lift": lift, "model": model, "hidden": hidden, "metric": metric}
         scores = []
         for neighbors, most in zip(("none", fanouts), epochs):
-            test = run(name, 3, neighbors=neighbors, epochs=most, **options).test
+            score = run(name, 3, neighbors=neighbors, epochs=most, **options).validation
             factor = 100 if metric == "auc" else 1
-            scores.append(f"{test.mean * factor:.1f} ± {test.sem * factor:.1f}")
+            scores.append(f"{score.mean * factor:.1f} ± {score.sem * factor:.1f}")
         table.row(name, lift, f"{model} × {hidden}", fanouts, metric, *scores)
 
 

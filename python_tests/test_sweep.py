@@ -221,6 +221,12 @@ def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
     assert (len(result.rows()), result.failures) == (len(grid.cells), [])
 
 
+def test_a_list_of_fan_outs_is_one_setting(tmp_path):
+    (tmp_path / "grid.toml").write_text('data = "Cora"\nneighbors = [10, 5]')
+    (cell,) = read_config(tmp_path / "grid.toml").cells
+    assert (cell.settings.neighbors, cell.settings.layers) == ((10, 5), 2)
+
+
 def test_a_device_that_is_asked_for_replaces_that_of_every_case(tmp_path):
     path = tmp_path / "grid.toml"
     path.write_text('data = "MUTAG"\n[[cases]]\ndevice = "cpu"\n[[cases]]\nlayers = 1')

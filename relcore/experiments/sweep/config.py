@@ -19,7 +19,7 @@ from relcore.settings import DATA, Settings, check_keys
 from relcore.structure import load
 
 _KEYS = ["data", *(each.name for each in fields(Settings))]
-_TAKE_LISTS = ("relations", "columns", "target_columns", "encode")
+_TAKE_LISTS = ("relations", "columns", "target_columns", "encode", "neighbors")
 # These decide what is scored, how, and on which examples, so scores across them do not compare.
 _POSE_THE_PROBLEM = (
     "data",

@@ -65,6 +65,8 @@ def test_what_cannot_be_sampled_is_refused():
         run("RingTransfer", neighbors=[2], **QUICK)
     with pytest.raises(ValueError, match="each of the 3 layers"):
         run(communities(), neighbors=[2, 2], layers=3, **QUICK)
+    with pytest.raises(ValueError, match="k-sets"):
+        run(communities(), neighbors=[2], lift="ksets", **QUICK | {"model": "kgnn", "layers": 1})
     with pytest.raises(ValueError, match="positive integers"):
         Settings.of({"neighbors": "2,0"})
 

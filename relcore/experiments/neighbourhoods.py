@@ -37,6 +37,8 @@ def why_not_sampled(s: Structure, level: str, settings: Settings) -> str | None:
     if len(s) != 1 or level != VERTEX:
         got = f"{len(s)} graphs" if len(s) != 1 else f"targets for each {level}"
         return f"neighbors is for the vertices of one graph, and this data has {got}"
+    if not s.has_vertex_entities:
+        return "targets on vertices need those among the entities, and k-sets with k > 1 have none"
     if builds_whole_models(settings.model):
         return "neighbors takes a layer of your own, but not a whole model"
     return None

@@ -266,3 +266,8 @@ def test_the_page_leads_with_advice_and_reach_against_budget(tmp_path):
     first, folded = (tmp_path / "r.html").read_text().split("<details>")
     assert first.index(diagnosis.advice.reason) < first.index("Reach against budget")
     assert "Worst bottlenecks" in folded
+
+
+def test_more_layers_are_tried_where_the_structure_has_shortcuts():
+    advice = diagnose(relcore.rewire(nx.path_graph(150), "virtual"), layers=1).advice
+    assert (advice.action, advice.layers) == ("layers", 2)

@@ -60,13 +60,21 @@ def _until_strong(ladder: Iterator[Reach]) -> Iterator[Reach]:
         yield best
 
 
+def _fewest_layers(before: Reach) -> int:
+    """A bound on those that reach needs. Rings, hyperedges and rewiring can skip steps."""
+    first, *later = before.structure.recipe or [{}]
+    is_stepwise = first.get("kind") in ("none", "clique") and "relations" not in first
+    if not is_stepwise or any(step["step"] != "encode" for step in later):
+        return 0
+    return int(before.pairs.distance.nan_to_num(posinf=0).where(before.is_linked, 0).max())
+
+
 def _candidates(before: Reach, num_edges: int, aims: dict[str, Any], seed: int) -> Iterator[Reach]:
     s, layers, pairs = before.structure, before.layers, before.pairs
     few = min(num_edges, max(_USUAL_BUDGET * len(s), min(num_edges // 10, _MOST_PAIRS)))
     ladder = _by_influence(before, few, aims, seed)
     yield from _until_strong(ladder) if aims else ladder
-    farthest = int(pairs.distance.nan_to_num(posinf=0).where(before.is_linked, 0).max())
-    for deeper in range(max(layers + 1, farthest), layers + _MORE_LAYERS + 1):
+    for deeper in range(max(layers + 1, _fewest_layers(before)), layers + _MORE_LAYERS + 1):
         yield Reach(s, deeper, pairs)
     if VIRTUAL not in s.relations:
         yield Reach(rewire(s, "virtual"), max(layers, 2), pairs)

@@ -271,3 +271,8 @@ def test_the_page_leads_with_advice_and_reach_against_budget(tmp_path):
 def test_more_layers_are_tried_where_the_structure_has_shortcuts():
     advice = diagnose(relcore.rewire(nx.path_graph(150), "virtual"), layers=1).advice
     assert (advice.action, advice.layers) == ("layers", 2)
+
+
+def test_one_chosen_pair_out_of_reach_needs_one_new_pair():
+    advice = diagnose(nx.path_graph(1100), layers=2, receivers=[0], senders=[11]).advice
+    assert (advice.method, advice.num_edges) == ("influence", 1)

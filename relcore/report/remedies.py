@@ -30,7 +30,8 @@ def _by_influence(before: Reach, few: int, aims: dict[str, Any], seed: int) -> I
     s, layers, linked = before.structure, before.layers, before.is_linked
     lost = before.unreachable(linked) / before.pairs.fraction(linked)
     # A new pair brings in about as many vertices as one hears now; at one layer, only itself.
-    if (1 - lost) * few < 2 * len(s) and s.num_vertices > _QUICK_VERTICES * len(s):
+    are_many = before.unreachable() * before.pairs.in_all > few
+    if are_many and (1 - lost) * few < 2 * len(s) and s.num_vertices > _QUICK_VERTICES * len(s):
         return
     if layers == 1 and before.unreachable() * before.pairs.in_all > 2 * few:
         return

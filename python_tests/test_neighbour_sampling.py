@@ -360,3 +360,10 @@ def test_a_changed_batch_is_never_drawn_again_behind_ones_back():
 def test_bad_arguments(options, error, words):
     with pytest.raises(error, match=words):
         NeighborLoader(graph(), **{"num_neighbors": [2], **options})
+
+
+def test_a_rewired_plain_graph_is_lifted_as_by_lift():
+    data = relcore.rewire_graphs(graph(), "fosr", 5)
+    model = built("cin", s := relcore.lift(data, "clique"))
+    loader = NeighborLoader(data, [-1, -1], lift="clique")
+    torch.testing.assert_close(outputs(model, loader), model(s))

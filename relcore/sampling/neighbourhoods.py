@@ -10,6 +10,7 @@ from torch import Tensor
 
 from relcore import lifting
 from relcore.errors import as_indices, as_tensor, check_integer, check_range
+from relcore.graphs import is_pyg_data
 from relcore.sampling.drawing import draw
 from relcore.sampling.order import Order
 from relcore.sampling.planning import hops_of, plan_of_model, plan_of_relations
@@ -25,7 +26,9 @@ def _is_plain_graph(s: Structure) -> bool:
 
 
 def source_of(data: Any, lift: Any = None, **options: Any) -> Source:
-    s = lifting.find_structure(data)
+    # A plain graph that was rewired or pruned is lifted with its edges as they now are.
+    is_to_lift = lift and is_pyg_data(data) and not lifting.is_lifted(data)
+    s = None if is_to_lift else lifting.find_structure(data)
     if s is not None and s.is_sample:
         raise TypeError("data must be the whole graph or structure, and this is a sampled batch")
     if s is not None and (options or lift) and not (lift in LOCAL_LIFTS and _is_plain_graph(s)):

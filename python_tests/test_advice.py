@@ -276,3 +276,11 @@ def test_more_layers_are_tried_where_the_structure_has_shortcuts():
 def test_one_chosen_pair_out_of_reach_needs_one_new_pair():
     advice = diagnose(nx.path_graph(1100), layers=2, receivers=[0], senders=[11]).advice
     assert (advice.method, advice.num_edges) == ("influence", 1)
+
+
+@pytest.mark.parametrize("name", ["-e.csv", "new_pairs.csv"])
+def test_the_advised_command_takes_any_file_name(name, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    written(nx.path_graph(12), tmp_path / name)
+    assert main(["diagnose", "--json", "--", name]) == 0
+    assert main(shlex.split(json.loads(capsys.readouterr().out)["advice"]["command"])[1:]) == 0

@@ -4,6 +4,7 @@ import shlex
 import shutil
 from argparse import Namespace
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 from relcore._ops import progress
@@ -51,7 +52,9 @@ def _command(arguments: Namespace, source: Input, diagnosis: Diagnosis) -> str |
     known = {each.name for each in fields(Settings)}
     values |= {key: v for k, v in advice.arguments.items() if (key := setting_of(k)) in known}
     output = "new_pairs.csv" if advice.action == "rewire" and advice.added_pairs else "new.relcore"
-    words = ["run" if trains else "rewire", arguments.data, *_flags(values)]
+    data = f"./{arguments.data}" if arguments.data.startswith("-") else arguments.data
+    output = f"rewired_{output}" if Path(data).resolve() == Path(output).resolve() else output
+    words = ["run" if trains else "rewire", data, *_flags(values)]
     return shlex.join(["relcore", *words, *([] if trains else ["-o", output])])
 
 

@@ -367,3 +367,13 @@ def test_a_rewired_plain_graph_is_lifted_as_by_lift():
     model = built("cin", s := relcore.lift(data, "clique"))
     loader = NeighborLoader(data, [-1, -1], lift="clique")
     torch.testing.assert_close(outputs(model, loader), model(s))
+
+
+def test_an_activation_in_place_counts_where_its_result_is_not_kept():
+    def layer(x, r):
+        out = relcore.aggregate(r, x)
+        nn.functional.relu(out, inplace=True)
+        return out
+
+    model = with_own(layer, s := relcore.lift(graph(), "clique"), 2)
+    torch.testing.assert_close(outputs(model, NeighborLoader(s, [-1, -1], None, 30)), model(s))

@@ -115,7 +115,10 @@ for _name in (*_OPERATORS, "matmul"):
 
 
 def _call(name: str, function: Callable[..., Any], /, *given: Any, **options: Any) -> Any:
-    options |= {"inplace": False} if "inplace" in options else {}
+    if options.get("inplace"):  # the stand-in changes, but not the rows, which others may share
+        out = _call(name, function, *given, **options | {"inplace": False})
+        given[0].rows, given[0]._shorter = out.rows, {}
+        return given[0]
     if name in _ELEMENTWISE:
         return _apply(function, given, options)
     first = given[0] if given else None

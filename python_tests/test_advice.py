@@ -284,3 +284,13 @@ def test_the_advised_command_takes_any_file_name(name, tmp_path, capsys, monkeyp
     written(nx.path_graph(12), tmp_path / name)
     assert main(["diagnose", "--json", "--", name]) == 0
     assert main(shlex.split(json.loads(capsys.readouterr().out)["advice"]["command"])[1:]) == 0
+
+
+def test_more_layers_get_more_fan_outs(tmp_path, capsys):
+    path = written(nx.random_regular_graph(6, 60, seed=0), tmp_path / "e.csv")
+    (tmp_path / "t.csv").write_text("".join(f"{v},{v % 2}\n" for v in range(60)))
+    words = ["diagnose", path, "--targets", str(tmp_path / "t.csv"), "--neighbors", "3,2", "--json"]
+    assert main([*words, "--receivers", "labelled"]) == 0
+    command = json.loads(capsys.readouterr().out)["advice"]["command"]
+    assert "--neighbors 3,2,2,2 " in command
+    assert main([*words, "--trials", "2", "--epochs", "1", "--hidden", "4"]) == 0

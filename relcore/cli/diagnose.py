@@ -14,7 +14,7 @@ from relcore.cli.files import Input, load_input
 from relcore.curvature import CURVATURES
 from relcore.errors import check_choice
 from relcore.experiments import preparation
-from relcore.experiments.paired import training_options
+from relcore.experiments.paired import at_depth, training_options
 from relcore.report import Diagnosis, diagnose
 from relcore.report.summary import as_text
 from relcore.settings import DATA, LIFT, TRAIN, Settings, setting_of
@@ -27,7 +27,7 @@ def _flags(values: dict[str, Any]) -> list[str]:
     words = []
     for name, value in values.items():
         flag = name.replace("_", "-")
-        text = ",".join(value) if isinstance(value, tuple) else str(value)
+        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         if isinstance(value, bool):
             words.append(f"--{'' if value else 'no-'}{flag}")
         elif value is not None:
@@ -47,7 +47,7 @@ def _command(arguments: Namespace, source: Input, diagnosis: Diagnosis) -> str |
     values |= {name: getattr(arguments, name) for name in names if name in arguments}
     if not isinstance(source.dataset.graphs, Structure):  # the commands' defaults differ
         values["lift"] = source.settings.lift
-    values |= {"layers": advice.layers} if trains else {}
+    values = at_depth(values, advice.layers) if trains else values
     values |= {} if advice.method == "none" else {"rewire": advice.method}
     known = {each.name for each in fields(Settings)}
     values |= {key: v for k, v in advice.arguments.items() if (key := setting_of(k)) in known}

@@ -96,6 +96,13 @@ def check_trials(s: Structure, trials: int, options: Mapping[str, Any]) -> None:
     locate_targets(s)
 
 
+def at_depth(options: Mapping[str, Any], layers: int) -> dict[str, Any]:
+    """The options for so many layers. Further ones repeat the last fan-out."""
+    fanouts = Settings.of({"neighbors": options.get("neighbors")}).neighbors or ()
+    fitted = {"neighbors": (fanouts + fanouts[-1:] * layers)[:layers]} if len(fanouts) > 1 else {}
+    return {**options, **fitted, "layers": layers}
+
+
 def compare(
     baseline: Structure,
     variants: Mapping[str, tuple[Structure, int]],
@@ -113,7 +120,7 @@ def compare(
         check_heard(Settings(model=options.get("model", "rgin")), s)
     first, judged = run(baseline, trials, **options), {}
     for name, (s, layers) in variants.items():
-        result = run(s, trials, **options | {"layers": layers})
+        result = run(s, trials, **at_depth(options, layers))
         judged[name] = _judged(result, first, LEVEL / len(variants))
     return Comparison(
         name_of(first.settings.model),

@@ -294,3 +294,8 @@ def test_more_layers_get_more_fan_outs(tmp_path, capsys):
     command = json.loads(capsys.readouterr().out)["advice"]["command"]
     assert "--neighbors 3,2,2,2 " in command
     assert main([*words, "--trials", "2", "--epochs", "1", "--hidden", "4"]) == 0
+
+
+def test_a_model_that_hears_no_relation_is_not_diagnosed(capsys):
+    assert main(["diagnose", "RingTransfer", "--model", "hgnn"]) == 1
+    assert "hears only" in capsys.readouterr().err

@@ -6,6 +6,7 @@ from torch_geometric.data import Batch, Data, InMemoryDataset
 from torch_geometric.loader import DataLoader
 from torch_geometric.nn import GINEConv
 from torch_geometric.transforms import VirtualNode
+from torch_geometric.utils import to_undirected
 
 import relcore
 from relcore.rewiring.methods import METHODS, all_methods
@@ -112,9 +113,10 @@ def test_what_cannot_be_joined_still_follows_the_edges():
 
 
 def test_aims_and_refusals():
-    graphs = graphs_with_everything()
-    for data in graphs:
-        data.root = torch.tensor([0])
+    graphs = [
+        Data(edge_index=to_undirected(g.edge_index), num_nodes=g.num_nodes, root=torch.tensor([0]))
+        for g in graphs_with_everything()
+    ]
     out = relcore.rewire_graphs(Stored(graphs), "influence", "auto", receivers="root")
     assert [int(data.edge_rewired.sum()) // 2 for data in out] == [1, 0, 1, 1]
     with pytest.raises(IndexError, match="edge_index"):
@@ -140,3 +142,24 @@ def test_an_edited_lifted_graph_is_refused():
     data.edge_index[0, 0] += 1
     with pytest.raises(ValueError, match="edited after"):
         Rewire()(data)
+
+
+def test_a_promised_reach_is_refused_on_edges_that_go_one_way():
+    one_way = Data(edge_index=torch.tensor([range(9), range(1, 10)]), num_nodes=10)
+    both = Data(edge_index=torch.cat([one_way.edge_index, one_way.edge_index.flip(0)], 1))
+    both.num_nodes = 10
+    assert all(g.edge_rewired.any() for g in relcore.rewire_graphs([both] * 2, "influence", "auto"))
+    for graphs in (one_way, [both, one_way]):
+        with pytest.raises(ValueError, match="ToUndirected"):
+            relcore.rewire_graphs(graphs, "influence", "auto")
+
+
+def test_the_virtual_node_has_no_target():
+    def last_target(y):
+        data = Data(edge_index=torch.tensor([[0, 1], [1, 0]]), num_nodes=3, y=y)
+        return relcore.rewire_graphs(data, "virtual").y[3]
+
+    assert last_target(torch.ones(3)).isnan()
+    assert last_target(torch.ones(3).long()) == -100
+    with pytest.raises(ValueError, match="missing"):
+        last_target(torch.ones(3).bool())

@@ -15,6 +15,7 @@ from relcore.curvature import CURVATURES
 from relcore.errors import check_choice
 from relcore.experiments import preparation
 from relcore.experiments.paired import at_depth, training_options
+from relcore.experiments.usage import check_is_diagnosable
 from relcore.report import Diagnosis, diagnose
 from relcore.report.summary import as_text
 from relcore.settings import DATA, LIFT, TRAIN, Settings, setting_of
@@ -43,7 +44,7 @@ def _command(arguments: Namespace, source: Input, diagnosis: Diagnosis) -> str |
         return None
     stages = (DATA, LIFT, TRAIN) if trains else (DATA, LIFT)
     names = [each.name for each in fields(Settings) if each.metadata["stage"] in stages]
-    values = {"data_dir": arguments.data_dir}
+    values = {"data_dir": arguments.data_dir, "seed": source.settings.seed or None}
     values |= {name: getattr(arguments, name) for name in names if name in arguments}
     if not isinstance(source.dataset.graphs, Structure):  # the commands' defaults differ
         values["lift"] = source.settings.lift
@@ -61,6 +62,7 @@ def _command(arguments: Namespace, source: Input, diagnosis: Diagnosis) -> str |
 def main(arguments: Namespace) -> Outcome:
     check_choice("curvature", arguments.curvature, CURVATURES)
     dataset, settings, unused = load_input(arguments, arguments.report)
+    check_is_diagnosable(settings.model)
     shows, layers = not arguments.quiet, settings.depth or settings.layers
     given = {
         name: value

@@ -12,7 +12,7 @@ from relcore.experiments.preparation import check_names
 from relcore.experiments.running import Result, run
 from relcore.experiments.statistics import Difference, Estimate, paired_difference
 from relcore.experiments.targets import locate_targets
-from relcore.experiments.usage import check_heard
+from relcore.experiments.usage import check_is_diagnosable
 from relcore.settings import SHORT_EPOCHS, TRAIN, Settings, check_keys
 from relcore.structure import Structure
 
@@ -93,6 +93,7 @@ def check_trials(s: Structure, trials: int, options: Mapping[str, Any]) -> None:
     check_keys(options, [*training_options(), "progress", "workers"])
     given = {k: v for k, v in options.items() if k not in ("progress", "workers", "split")}
     check_names(Settings.of(given))
+    check_is_diagnosable(options.get("model"))
     locate_targets(s)
 
 
@@ -116,8 +117,6 @@ def compare(
         options: those of `run`.
     """
     options = {"epochs": SHORT_EPOCHS} | options
-    for s, _ in variants.values():  # before any time is spent
-        check_heard(Settings(model=options.get("model", "rgin")), s)
     first, judged = run(baseline, trials, **options), {}
     for name, (s, layers) in variants.items():
         result = run(s, trials, **at_depth(options, layers))

@@ -122,5 +122,13 @@ def check_heard(settings: Settings, s: Structure) -> None:
         )
 
 
+def check_is_diagnosable(model: Any) -> None:
+    if model in _DEAF:
+        raise ValueError(
+            f"a diagnosis follows the structure's relations, and the {model} model hears only the "
+            "cells' incidences; choose another model"
+        )
+
+
 def only(unused: dict[str, str], names: Iterable[str]) -> dict[str, str]:
     return {name: unused[name] for name in names if name in unused}

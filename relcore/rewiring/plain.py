@@ -1,6 +1,7 @@
 """Rewiring for a model of one's own: the user's PyG graphs, with more edges."""
 
 import copy
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -48,7 +49,7 @@ def _padder(own: Tensor | None, grown: Tensor, total: int) -> Callable[..., Tens
         places = (grown - own)[:-1].repeat_interleave(own.diff())
         places += torch.arange(len(places), device=own.device)
 
-    def padded(name: str, values: Tensor, fill: int | None = None) -> Tensor:
+    def padded(name: str, values: Tensor, fill: float | None = None) -> Tensor:
         if fill is None:  # zeros, which an embedding accepts, but no class
             fill = nothing(name, values) if name == "y" or name.endswith("label") else 0
         if own is None:
@@ -61,6 +62,25 @@ def _padder(own: Tensor | None, grown: Tensor, total: int) -> Callable[..., Tens
 
 def _like(column: Tensor, values: Tensor) -> Tensor:
     return column.view(-1, *[1] * (values.ndim - 1))
+
+
+def _check_two_way(given: EdgeLists) -> None:
+    """The reach is planned on the undirected graph, and a PyG layer follows the arcs as given."""
+    index = given.edge_index
+    if given.edge_ptr is not None:
+        index = index + given.ptr[:-1].repeat_interleave(given.edge_ptr.diff())
+    arcs = (index[0] * given.num_vertices + index[1])[index[0] != index[1]]
+    if len(arcs.unique()) != len(simplified(given).adjacency.columns):
+        raise ValueError(
+            'some edges go one way only, so the reach of num_edges="auto" would not hold in your '
+            "layers; apply torch_geometric.transforms.ToUndirected first"
+        )
+
+
+def _missing_target(y: Tensor) -> float:
+    if y.dtype in (torch.bool, torch.uint8):
+        raise ValueError(f"y of {y.dtype} cannot mark a virtual node's as missing; use y.long()")
+    return math.nan if y.is_floating_point() else nothing("y", y)
 
 
 @lru_cache(1024)
@@ -106,6 +126,8 @@ class PlainRewiring:
             ones = torch.from_numpy(np.ones(graph.columns.shape[0]))
             pairs = self.pairs_in(Collapsed(graph, ones), given.num_vertices)
         else:
+            if self.method == "influence" and self.num_edges == "auto":
+                _check_two_way(given)
             s = lift_none(given, 0).structure
             s.data_tables.update({GRAPH: given.graph_data, VERTEX: given.vertex_data})  # for aims
             pairs = new_pairs(s, self.method, self.num_edges, self.seed, self.options)
@@ -161,7 +183,8 @@ class PlainRewiring:
         bounds = ptr if own is None else ptr + torch.arange(count + 1, device=ptr.device)
         padded = _padder(own, bounds, size + count)
         data = {NEW_NODES: ptr.new_zeros(size, dtype=torch.bool)} | data | made
-        return {k: padded(k, v, 1 if k == NEW_NODES else None) for k, v in data.items()}, bounds
+        fills = {NEW_NODES: 1, "y": _missing_target(data["y"]) if "y" in data else None}
+        return {k: padded(k, v, fills.get(k)) for k, v in data.items()}, bounds
 
     def of_one(self, data: Any, choose: Chooser | None = None) -> Any:
         given, store = from_data(data, choose), data._store._mapping
@@ -245,7 +268,8 @@ def rewire_graphs(
         graphs: a `Data`, a `Batch`, a list of `Data` or an `InMemoryDataset`, which come back as
             such. Another dataset comes back as a list. A dataset's transform is applied first.
         method, num_edges, seed, options: as for `relcore.rewire`. "virtual" adds a last node, with
-            `node_virtual` set and zeros. "laser" gives each distance the next `edge_type`.
+            `node_virtual` set, no target and zeros.
+            "laser" gives each distance the next `edge_type`.
         edge_type: the type of the new edges, for graphs that have types of their own.
         flag: gives `edge_attr` a last column that is 1 on new edges, or makes it of that column.
 

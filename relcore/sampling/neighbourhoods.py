@@ -122,6 +122,8 @@ class NeighborLoader:
         prefetch: bool = True,
         **options: Any,
     ) -> None:
+        if "num_workers" in options:
+            raise TypeError("batches are drawn on torch's threads, so leave num_workers out")
         self.num_neighbors = _checked_fanouts(num_neighbors)
         if isinstance(data, NeighborLoader | Source) and (lift or options):
             raise TypeError("a loader that is given as data keeps its own lift")

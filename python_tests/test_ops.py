@@ -1,6 +1,7 @@
 """The raw ops: their registration, their gradients, and their safety on any tensors."""
 
 import contextlib
+import copy
 import gc
 import os
 import random
@@ -193,8 +194,9 @@ def test_ten_thousand_calls_leak_nothing():
 
     def resident_after(rounds):
         for name, arguments in samples.items():
+            op = getattr(ops, name)
             for _ in range(rounds):
-                getattr(ops, name)(*arguments)
+                op(*copy.deepcopy(arguments) if op.default._schema.is_mutable else arguments)
         gc.collect()
         return psutil.Process().memory_info().rss
 

@@ -60,6 +60,16 @@ def test_it_samples_with_a_note_where_the_whole_would_not_fit(monkeypatch):
     torch.testing.assert_close(within_the_limit, result.models[0].predict(data))
 
 
+def test_a_sampled_run_on_a_device_scores_as_on_the_cpu(device):
+    if device.type == "cpu":
+        pytest.skip("there is nothing to compare")
+    options = QUICK | {"epochs": 1, "model": "gcn", "neighbors": [3, 3], "dropout": 0.0}
+    options |= {"exact_test": True, "layers": 2, "metric": "auc"}
+    own, expected = (run(communities(), device=d, **options) for d in (device.type, "cpu"))
+    assert next(own.models[0].parameters()).device.type == device.type
+    assert own.test.mean == pytest.approx(expected.test.mean, abs=0.02)
+
+
 def test_what_cannot_be_sampled_is_refused():
     with pytest.raises(ValueError, match="one graph"):
         run("RingTransfer", neighbors=[2], **QUICK)

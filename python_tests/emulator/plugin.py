@@ -35,6 +35,9 @@ def _answer_as_one_card():
         "get_rng_state": torch.zeros(1),
         "set_rng_state": None,
         "get_device_name": "emulator",
+        "mem_get_info": (1 << 33, 1 << 33),
+        "memory_reserved": 0,
+        "memory_allocated": 0,
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)

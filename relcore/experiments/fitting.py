@@ -58,7 +58,9 @@ def sampled_if_too_large(
     if settings.device == "cpu":
         limit = native.module.memory_limit()
     else:
-        limit = torch.cuda.mem_get_info(settings.device)[0]
+        card = settings.device  # what torch has in its cache counts as used, but can be had
+        cached = torch.cuda.memory_reserved(card) - torch.cuda.memory_allocated(card)
+        limit = torch.cuda.mem_get_info(card)[0] + cached
     if wanted <= limit or why_not_sampled(s, locate_targets(s)[0], settings):
         return settings, None
     fanouts = (_fanout(settings, entities > s.num_vertices),) * settings.layers

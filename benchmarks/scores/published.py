@@ -7,8 +7,8 @@ class Published(NamedTuple):
     task: str
     sweep: str
     data: str  # as the sweep names it
-    score: float | None
-    whose: str
+    score: float | None = None
+    whose: str = ""
 
 
 _TOPOBENCH = {
@@ -24,9 +24,6 @@ _TOPOBENCH = {
 }
 PUBLISHED = [
     *(Published(data, "topobench", data, s, "TopoBench") for data, s in _TOPOBENCH.items()),
-    *(
-        Published(f"{name} co-citation", "cocitation", path, None, "")
-        for name in ("Cora", "CiteSeer")
-        for path in [f"hypergraphs/cocitation-{name.lower()}.relcore"]
-    ),
+    Published("Cora co-citation", "cocitation", "hypergraphs/cocitation-cora.relcore"),
+    Published("CiteSeer co-citation", "cocitation", "hypergraphs/cocitation-citeseer.relcore"),
 ]

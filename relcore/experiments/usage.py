@@ -83,14 +83,11 @@ def _has_edge_features(settings: Settings, graphs: Any) -> bool:
 def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]:
     """The same for a whole run. `s` is the data under any lift."""
     unused = unused_before_training(settings, dataset)
-    if settings.layers == 0 and settings.rewire != "none":
-        unused |= dict.fromkeys(
-            ("rewire", "num_edges", *_rewiring_options()), "there are no layers"
-        )
+    if settings.layers == 0:
+        of_rewiring = ["rewire", "num_edges", *_rewiring_options()] * (settings.rewire != "none")
+        unused |= dict.fromkeys([*of_rewiring, "layer_dropout"], "there are no layers")
     if settings.layers == 0 or settings.model in _DEAF:
         unused["relations"] = "the model hears none of them"
-    if settings.layers == 0:
-        unused["layer_dropout"] = "there are no layers"
     if settings.edge_features and not _has_edge_features(settings, dataset.graphs):
         unused["edge_features"] = "the structure has none"
     is_flat = not s.max_dim if "lift" in unused else settings.lift == "none"

@@ -166,7 +166,7 @@ class Settings:
     exact_test: bool = _later(TRAIN, False, "with neighbors, test on all of them, however many")
     lr: float = _setting(TRAIN, 1e-3, "Adam's learning rate", 0)
     weight_decay: float = _setting(TRAIN, 0.0, "Adam's weight decay", 0)
-    optimizer: str = _later(TRAIN, "adam", "adam, or adamw for decoupled weight decay")
+    optimizer: str = _later(TRAIN, "adam", "adam; adamw, with decoupled weight decay; or muon")
     clip: float | None = _later(TRAIN, None, "the largest norm of a step's gradient", 0)
     schedule: str = _later(
         TRAIN, "plateau", "the rate falls on a plateau, or along a cosine to 0 at the last epoch"

@@ -14,11 +14,11 @@ from relcore.encoding import ENCODINGS, encode
 from relcore.errors import check_choice
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.neighbourhoods import UNLIFTED
+from relcore.experiments.optimizers import OPTIMIZERS
 from relcore.experiments.own_model import builder, is_own
 from relcore.experiments.schedules import SCHEDULES
 from relcore.experiments.splits import SPLITS
 from relcore.experiments.targets import TASKS
-from relcore.experiments.training import OPTIMIZERS
 from relcore.graphs import EdgeLists, is_instance, read_edge_lists
 from relcore.graphs.masks import masks_of_dataset
 from relcore.lifting import LIFTS, find_structure, lift

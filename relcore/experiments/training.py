@@ -13,13 +13,12 @@ from torch.nn.parameter import is_lazy
 
 from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
+from relcore.experiments.optimizers import OPTIMIZERS
 from relcore.experiments.own_model import build_model
 from relcore.experiments.schedules import Progress, goes_on, rate_of
 from relcore.experiments.task import Batch, Task
 from relcore.nn import Model
 from relcore.settings import Settings
-
-OPTIMIZERS = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW}
 
 
 @dataclass
@@ -71,9 +70,7 @@ class _Training:
             model.outputs = task.outputs
             model.source = {"smiles": settings.smiles} if settings.smiles else {}
         task.attach(self.model)
-        self._optimizer = OPTIMIZERS[settings.optimizer](
-            model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
-        )
+        self._optimizer = OPTIMIZERS[settings.optimizer](model, settings.lr, settings.weight_decay)
         self._trial, self._progress = Trial(seed), Progress(settings.lr)
         self._best_rank = -math.inf, -math.inf
         self._best_weights: dict[str, Tensor] | None = None

@@ -12,7 +12,7 @@ import torch
 import relcore
 from benchmarks.harness import Table, best_time, duration, ratio
 from benchmarks.inputs import dataset, simple_edges
-from relcore.curvature import CURVATURES
+from relcore.curvatures import CURVATURES
 from relcore.graphs import read_graphs
 
 

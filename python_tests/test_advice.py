@@ -11,7 +11,7 @@ import relcore
 from relcore.cli import main
 from relcore.data.synthetic import ring_transfer, tree_match
 from relcore.experiments.paired import compare
-from relcore.influence.shares import Shares
+from relcore.influences.shares import Shares
 from relcore.report import diagnose, write_report
 from relcore.report.budgets import reach_by_budget
 from relcore.report.pairs import Pairs, Reach

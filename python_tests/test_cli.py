@@ -233,6 +233,17 @@ def test_help_does_not_import_torch():
     assert "torch" not in done.stderr
 
 
+def test_a_model_file_sees_all_of_relcore_under_the_installed_command(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import relcore\nfrom relcore import aggregate\n"
+        "assert callable(relcore.curvature) and callable(relcore.influence)\n"
+        "def layer(a, b): return relcore.nn.GCNConv(a, b)\n"
+    )
+    options = f"RingTransfer --size 4 --trials 1 --epochs 1 --json --model {tmp_path}/own.py:layer"
+    out = subprocess.check_output([sys.executable, COMMAND, "run", *options.split()])
+    assert 0 <= json.loads(out)["test_mean"] <= 100
+
+
 def test_a_saved_structure_is_not_said_to_have_the_default_lift(tmp_path, capsys):
     graphs = [nx.Graph(nx.cycle_graph(4 + i % 2).edges, y=i % 2) for i in range(10)]
     relcore.lift(graphs, "ring").save(tmp_path / "a.relcore")

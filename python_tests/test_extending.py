@@ -10,7 +10,7 @@ import torch
 
 import relcore
 from relcore.cli import main
-from relcore.curvature import CURVATURES
+from relcore.curvatures import CURVATURES
 from relcore.graphs import simplified
 from relcore.lifting import LIFTS
 from relcore.lifting.cells import Cells, Lifted, build

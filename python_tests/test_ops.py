@@ -30,7 +30,7 @@ def test_every_op_has_a_sample_and_is_documented():
         for name in torch._C._dispatch_get_all_op_names()
         if name.startswith("relcore::")
     }
-    manual = (Path(__file__).parents[1] / "docs/ops.md").read_text()
+    manual = "".join(page.read_text() for page in Path(__file__).parents[1].glob("docs/*ops.md"))
     assert registered == set(NAMES)
     assert [name for name in NAMES if f"`{name}(" not in manual] == []
 
@@ -84,6 +84,7 @@ def test_forward_mode_is_never_silently_zero(name):
         )
 
 
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
 @pytest.mark.parametrize("name", NAMES)
 def test_devices_agree(name, device):
     arguments = op_samples()[name]

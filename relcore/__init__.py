@@ -1,19 +1,24 @@
 """Fast topological and relational message passing for PyTorch."""
 
-import importlib
+import importlib.util
 import os
 import sys
 
 __version__ = "0.4.0"
 
-# The command imports what it needs after it has read its arguments, so --help waits for no torch.
+# The command reads its arguments first, so that --help waits for no torch. There the same names
+# load on first use.
 if os.path.basename((sys.argv or [""])[0]) != "relcore":
     from relcore._public import *  # noqa: F403
     from relcore._public import __all__ as __all__
 
 
 def __getattr__(name: str) -> object:
-    # These bring in PyG or matplotlib, so they load on first use.
-    if name in ("data", "experiments", "report", "transforms"):
-        return importlib.import_module(f"relcore.{name}")
+    if name == "__all__" or (name.isidentifier() and not name.startswith("_")):
+        # Those that bring in PyG or matplotlib always load on first use.
+        if importlib.util.find_spec(f"relcore.{name}"):
+            return importlib.import_module(f"relcore.{name}")
+        public = importlib.import_module("relcore._public")
+        if name in ("__all__", *public.__all__):
+            return globals().setdefault(name, getattr(public, name))
     raise AttributeError(f"module 'relcore' has no attribute {name!r}")

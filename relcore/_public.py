@@ -2,12 +2,12 @@
 
 from relcore import nn
 from relcore._ops import build_info
-from relcore.curvature import curvature, spectral_gap, weighted_curvature
+from relcore.curvatures import curvature, spectral_gap, weighted_curvature
 from relcore.data.molecules import from_smiles
 from relcore.encoding import encode
 from relcore.errors import SizeLimitError
 from relcore.functional import aggregate, attention, scatter, softmax
-from relcore.influence import influence, lipschitz_constants, sensitivity
+from relcore.influences import influence, lipschitz_constants, sensitivity
 from relcore.lifting import (
     colour_refinement,
     from_cells,

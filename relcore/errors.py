@@ -9,7 +9,15 @@ from torch import Tensor
 
 
 class SizeLimitError(MemoryError):
-    """A result would be too large to hold. Raised before its memory is taken."""
+    """A result would be too large to hold. Raised before its memory is taken.
+
+    Example:
+        >>> try:
+        ...     relcore.lift(nx.empty_graph(100_000), "ksets", k=3)
+        ... except relcore.SizeLimitError:
+        ...     print("refused")
+        refused
+    """
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:

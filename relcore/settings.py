@@ -15,6 +15,7 @@ from relcore.molecule_defaults import defaults_for
 
 # The stages of a run. Runs that agree up to a stage share its result.
 DATA, LIFT, REWIRE, TRAIN = "data", "lift", "rewiring", "training"
+OWN_MODULE_PREFIX = "relcore_own_"  # of the module that a model's file is loaded as
 SEEDS_IN_BATCH = 512
 SHORT_EPOCHS = 40  # of the trials that test a diagnosis's advice
 

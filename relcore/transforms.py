@@ -17,6 +17,7 @@ from relcore.graphs import EdgeLists, is_pyg_data, simplified
 from relcore.graphs.edge_lists import EDGE, is_essential
 from relcore.graphs.levels import LevelMemory
 from relcore.graphs.pyg import from_data, with_store
+from relcore.internals import store_of
 from relcore.lifting import LIFTS, check_options, from_pyg, is_lifted, lift
 from relcore.lifting.features import carry_data
 from relcore.lifting.finding import NEW_EDGES, REWIRED, WAS_PRUNED, plain_structure
@@ -51,15 +52,24 @@ def _exported(s: Structure, data: Any) -> Any:
 
 def _with_numbers(out: Any, data: Any) -> Any:
     """Python's numbers, which a structure holds as tensors, go back as they came."""
-    store = out._store._mapping
-    for key, value in data._store._mapping.items():
+    store = store_of(out)
+    for key, value in store_of(data).items():
         if isinstance(value, int | float) and key in store and key != "num_nodes":
             store[key] = store[key] if is_essential(key) else value
     return out
 
 
 class Lift(_Transform):
-    """`relcore.lift` on each graph, with the same arguments."""
+    """`relcore.lift` on each graph, with the same arguments.
+
+    Returns:
+        A `Data` with one node for each entity, and all relations in `edge_index` and `edge_type`.
+
+    Example:
+        >>> from torch_geometric.utils import from_networkx
+        >>> relcore.transforms.Lift("ring")(from_networkx(nx.cycle_graph(4))).num_nodes
+        9
+    """
 
     def __init__(self, kind: Any = "clique", **options: Any) -> None:
         if not callable(kind):
@@ -103,7 +113,7 @@ def _form_of_small(given: EdgeLists) -> tuple[Any, ...] | None:
 
 def _lifted(data: Any) -> Structure:
     """The structure of a lifted graph that is about to be exported again."""
-    for key, value in data._store._mapping.items():
+    for key, value in store_of(data).items():
         is_added = key.startswith("edge_") and key not in ("edge_index", "edge_type", "edge_weight")
         rows = len(value) if is_added and isinstance(value, Tensor) else None
         if data.num_nodes != rows == data.num_edges:
@@ -115,6 +125,11 @@ class Encode(_Transform):
     """`relcore.encode` on each graph, lifted or plain, with the same arguments.
 
     A plain graph stays the user's graph, with one more attribute: `rwse` or `laplacian`.
+
+    Example:
+        >>> from torch_geometric.utils import from_networkx
+        >>> relcore.transforms.Encode("rwse", steps=8)(from_networkx(nx.cycle_graph(4))).rwse.shape
+        torch.Size([4, 8])
     """
 
     def __init__(self, kind: str = "rwse", **options: Any) -> None:
@@ -129,7 +144,7 @@ class Encode(_Transform):
         given, out = from_data(data), copy.copy(data)
         if NEW_EDGES in given.edge_data:
             given.edge_index = given.edge_index[:, ~given.edge_data[NEW_EDGES].bool()]
-        out._store._mapping[kind] = self._values(given, given.vertex_data.get("x"))
+        store_of(out)[kind] = self._values(given, given.vertex_data.get("x"))
         return out
 
     def _values(self, given: EdgeLists, x: Tensor | None) -> Tensor:
@@ -141,7 +156,7 @@ class Encode(_Transform):
         index, x = graph.get("edge_ends"), graph.get("cell/x")
         first, *_ = graph.description.get("recipe") or [{}]
         is_usual = first.get("kind") in ("none", "clique", "ring") and index is not None
-        if not is_usual or kind in data._store or graph.get(f"{EDGE}/{NEW_EDGES}") is not None:
+        if not is_usual or kind in store_of(data) or graph.get(f"{EDGE}/{NEW_EDGES}") is not None:
             return _exported(encode(_lifted(data), kind, **self.options), data)
         size = graph.num_vertices
         values = self._values(EdgeLists.single(index, size), None if x is None else x[:size])
@@ -150,7 +165,14 @@ class Encode(_Transform):
 
 class Rewire(_Transform):
     """`relcore.rewire` on each lifted graph, and `relcore.rewire_graphs` on each plain one, with
-    the same arguments. For a whole data set, those calls are quicker."""
+    the same arguments. For a whole data set, those calls are quicker.
+
+    Example:
+        >>> from torch_geometric.utils import from_networkx
+        >>> data = relcore.transforms.Rewire("fosr", 1)(from_networkx(nx.path_graph(4)))
+        >>> data.edge_index[:, data.edge_rewired].tolist()
+        [[3, 0], [0, 3]]
+    """
 
     def __init__(
         self,
@@ -186,6 +208,11 @@ class Prune(_Transform):
     """`relcore.prune` on each graph, with the same arguments.
 
     A lifted graph stays lifted. A plain one stays the user's graph, with fewer edges.
+
+    Example:
+        >>> from torch_geometric.utils import from_networkx
+        >>> relcore.transforms.Prune(1)(from_networkx(nx.complete_graph(4))).num_edges
+        10
     """
 
     def __init__(self, num_edges: int = 40, curvature: str = "balanced", **options: Any) -> None:
@@ -196,7 +223,7 @@ class Prune(_Transform):
             return _exported(prune(_lifted(data), *self.arguments, **self.options), data)
         if isinstance(data, Batch):
             return Batch.from_data_list([self.forward(each) for each in data.to_data_list()])
-        given, store = from_data(data, self._levels), dict(data._store._mapping)
+        given, store = from_data(data, self._levels), dict(store_of(data))
         after = prune(plain_structure(given, None), *self.arguments, **self.options)
         index, size = given.edge_index, given.num_vertices
         left = np.concatenate([r.index.cpu().numpy() for r in after.relations.values()], axis=1)

@@ -20,7 +20,7 @@ from benchmarks.influence import as_scipy, scipy_forman, scipy_rows
 from benchmarks.inputs import simple_edges
 from benchmarks.lifting import gudhi_cliques
 from benchmarks.rewiring import dense_fosr_of
-from relcore.curvature import CURVATURES
+from relcore.curvatures import CURVATURES
 from relcore.data import load_dataset
 from relcore.graphs import read_graphs
 from relcore.relations import collapse

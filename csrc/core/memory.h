@@ -26,7 +26,7 @@ class MemoryLimit {
   bool allows(double wanted) const { return (bytes_ == 0 && wanted < 64e6) || wanted <= bytes(); }
 
   template <class... What>
-  void admit(double wanted, const char* advice, What... what) const {
+  void require_room(double wanted, const char* advice, What... what) const {
     if (!allows(wanted)) refuse(wanted, advice, what...);
   }
 

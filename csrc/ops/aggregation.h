@@ -93,8 +93,8 @@ template <class B>
 Tensor linear_sum(Tensors x, Tensors offsets, Tensors columns, MaybeTensors member_offsets,
                   MaybeTensors member_columns, MaybeTensors weight, MaybeTensors row_scale,
                   MaybeTensors column_scale, MaybeTensors epsilon) {
-  const TermLists lists{offsets, columns,   member_offsets, member_columns,
-                        weight,  row_scale, column_scale};
+  const TermLists lists{
+      {offsets, columns, member_offsets, member_columns}, weight, row_scale, column_scale};
   require(lists.size() == x.size() && epsilon.size() == x.size() && x.size() <= kMaxTerms,
           "x and epsilon must have one entry for each of at most ", kMaxTerms, " terms");
   TrainingCall<B> call(x[0]);

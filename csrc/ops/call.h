@@ -4,10 +4,10 @@
 // range before a kernel sees it, and is kept alive until the op returns.
 #pragma once
 
+#include "backends/tensor.h"
 #include "core/features.h"
 #include "core/random.h"
 #include "core/rows.h"
-#include "ops/tensor.h"
 
 namespace relcore {
 

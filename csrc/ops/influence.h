@@ -59,8 +59,8 @@ template <class B>
 SparseResult sparse_sum(Tensors offsets, Tensors columns, MaybeTensors member_offsets,
                         MaybeTensors member_columns, MaybeTensors weight, MaybeTensors row_scale,
                         MaybeTensors column_scale, bool loops) {
-  const TermLists lists{offsets, columns,   member_offsets, member_columns,
-                        weight,  row_scale, column_scale};
+  const TermLists lists{
+      {offsets, columns, member_offsets, member_columns}, weight, row_scale, column_scale};
   const int64_t n = lists.num_rows();
   Call<B> call(offsets[0]);
   std::vector<MatrixTerm> terms;

@@ -37,8 +37,8 @@ class ComplexBuilder {
     const int64_t entities = all.vertices + all.edges + all.cells;
     const int64_t incidences = 2 * all.edges + all.slots;
     const int64_t members = all.vertices + 2 * all.edges + all.members;
-    call.memory.admit(complex_bytes(entities, incidences, feature_bytes), advice, "A lift of ",
-                      entities, " cells");
+    call.memory.require_room(complex_bytes(entities, incidences, feature_bytes), advice,
+                             "A lift of ", entities, " cells");
     require_entities(entities);
     parts = {ptr.tensor,
              call.allocate({entities}, ScalarType::Char),
@@ -101,8 +101,8 @@ const Offset* count_triangles(Call<B>& call, const Graph& graph, int64_t feature
   constexpr int64_t kRound = B::kIsHost ? 1 << 18 : 1 << 24;
   double found = 0;
   for (int64_t first = 0; first < graph.num_edges; first += kRound) {
-    call.memory.admit(complex_bytes(found, 3 * found, feature_bytes), kCliqueAdvice, "The first ",
-                      found, " triangles");
+    call.memory.require_room(complex_bytes(found, 3 * found, feature_bytes), kCliqueAdvice,
+                             "The first ", found, " triangles");
     found += call.sum_in_segments(
         graph.first_edge, graph.num_rows, smaller(graph.num_edges, first + kRound),
         [=] RELCORE_HD(int64_t u, Offset edge) -> uint64_t {

@@ -127,7 +127,7 @@ const Offset* tuple_starts(Call<B>& call, const SharedCells& cells, int tuple_by
     const int64_t known = std::exchange(total, incidences ? call.read(starts + incidences) : 0);
     require(known < 0 || known == total, "count must be -1 or ", total, ", got ", known);
   }
-  call.memory.admit(
+  call.memory.require_room(
       1.0 * total * tuple_bytes,
       "Leave this relation factored or out (relations=), or list a few graphs at a time",
       "Listing ", total, " tuples");

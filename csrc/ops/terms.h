@@ -5,15 +5,27 @@
 
 namespace relcore {
 
-struct TermLists {
+// Each as rows, and with members if it is factored.
+struct RelationLists {
   Tensors offsets, columns;
-  MaybeTensors member_offsets, member_columns, weight, row_scale, column_scale;
+  MaybeTensors member_offsets, member_columns;
 
   size_t size() const {
     const size_t count = offsets.size();
-    require(count > 0 && columns.size() == count && member_offsets.size() == count &&
-                member_columns.size() == count && weight.size() == count &&
-                row_scale.size() == count && column_scale.size() == count,
+    require(
+        columns.size() == count && member_offsets.size() == count && member_columns.size() == count,
+        "the lists that describe the relations must have the same length");
+    return count;
+  }
+};
+
+struct TermLists : RelationLists {
+  MaybeTensors weight, row_scale, column_scale;
+
+  size_t size() const {
+    const size_t count = RelationLists::size();
+    require(count > 0 && weight.size() == count && row_scale.size() == count &&
+                column_scale.size() == count,
             "the lists that describe the terms must have the same, positive length");
     return count;
   }

@@ -5,17 +5,18 @@ from typing import Any
 import torch
 
 from relcore._ops.calls import ops
+from relcore.internals import is_forward_mode, is_under_torch_func, skipping_autograd
 
 
 def below_autograd(name: str, *arguments: Any) -> Any:
     """Calls a kernel from inside the Function that supplies its gradient."""
     if torch.compiler.is_dynamo_compiling():
         return getattr(torch.ops.relcore, name)(*arguments)
-    with torch._C._AutoDispatchBelowAutograd():
+    with skipping_autograd():
         return getattr(ops, name)(*arguments)
 
 
-def applied(function: Any, *arguments: Any) -> Any:
+def apply_function(function: Any, *arguments: Any) -> Any:
     """`function.apply`, without its slow search for torch.func's wrappers, which are refused."""
     if torch.compiler.is_compiling():
         return function.apply(*arguments)
@@ -28,13 +29,13 @@ def needs_autograd(x: torch.Tensor) -> bool:
     return (
         torch.compiler.is_compiling()
         or (x.requires_grad and torch.is_grad_enabled())
-        or torch.autograd.forward_ad._current_level >= 0
-        or torch._C._are_functorch_transforms_active()
+        or is_forward_mode()
+        or is_under_torch_func()
     )
 
 
 def refuse_functorch() -> None:
-    if not torch.compiler.is_compiling() and torch._C._are_functorch_transforms_active():
+    if not torch.compiler.is_compiling() and is_under_torch_func():
         raise NotImplementedError(
             "relcore's kernels do not run under torch.func transforms; use torch.autograd"
         )

@@ -5,11 +5,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 from relcore._ops import native
 from relcore._ops.progress import poll
 from relcore.errors import SizeLimitError
+from relcore.internals import skipping_autograd, tree_leaves, tree_map_only
 
 PORTABLE_OPS = [
     "simple_graph", "edge_sources", "group", "transpose", "list_entries", "list_tuples",
@@ -48,7 +48,7 @@ def _below_autograd(op: Any) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():
             return op(*arguments)
-        with torch._C._AutoDispatchBelowAutograd():
+        with skipping_autograd():
             return op(*arguments)
 
     return call
@@ -98,7 +98,7 @@ for _name in [] if native.has_cuda else PORTABLE_OPS:
     library.impl(_name, refuse_cuda, "CUDA")
 
 
-def admit(wanted: float, what: str, advice: str) -> None:
+def require_memory(wanted: float, what: str, advice: str) -> None:
     """The kernels' memory limit, for results that Python allocates."""
     if not native.module.memory_allows(wanted):
         limit = native.module.memory_limit()

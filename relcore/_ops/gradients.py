@@ -10,13 +10,13 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
-from torch.utils._pytree import tree_leaves
 
 from relcore._ops import nonlinear
 from relcore._ops.autograd import refuse_functorch
 from relcore._ops.calls import WITHOUT_DERIVATIVE, library, ops
 from relcore._ops.linear import Summand, linear_sum
 from relcore._ops.rows import Rows, Term
+from relcore.internals import skipping_autograd, tree_leaves
 
 
 def _linear_sum(*lists: Any) -> Tensor:
@@ -59,7 +59,7 @@ def _register(name: str, differentiable: Callable[..., Any] | None) -> None:
             if isinstance(leaf, Tensor) and leaf.is_floating_point()
         )
         if not is_tracked:
-            with torch._C._AutoDispatchBelowAutograd():
+            with skipping_autograd():
                 return op(*arguments)
         if differentiable is None:
             raise NotImplementedError(f"relcore::{name} has no derivative; detach its inputs")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from relcore._ops.autograd import applied, below_autograd, needs_autograd, refuse_functorch
+from relcore._ops.autograd import apply_function, below_autograd, needs_autograd, refuse_functorch
 from relcore._ops.calls import ops
 from relcore._ops.nonlinear import tuple_reduce
 from relcore._ops.rows import Rows, Term, term_lists
@@ -148,11 +148,11 @@ def linear_sums(sums: Sequence[Sequence[Summand]]) -> Sequence[Tensor]:
         [(term, place(x), -1 if e is None else place(e)) for term, x, e in summands]
         for summands in sums
     ]
-    return applied(_LinearSums, plan, *tensors) if plan else ()
+    return apply_function(_LinearSums, plan, *tensors) if plan else ()
 
 
 def linear_sum(summands: Sequence[Summand]) -> Tensor:
     term, x, epsilon = summands[0]
     if len(summands) > 1 or epsilon is not None or term.inner is not None or _learns(term):
         return linear_sums([summands])[0]
-    return applied(_OneSummand, term, x) if needs_autograd(x) else _compute(summands)
+    return apply_function(_OneSummand, term, x) if needs_autograd(x) else _compute(summands)

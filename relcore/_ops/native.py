@@ -44,7 +44,12 @@ os.register_at_fork(after_in_child=_after_fork)
 
 
 def build_info() -> dict[str, Any]:
-    """What was built, and what is in use in this process."""
+    """What was built, and what is in use in this process.
+
+    Example:
+        >>> relcore.build_info()["cpu_kernels"] in ("avx512", "avx2", "baseline")
+        True
+    """
     return {
         "compiler": module.compiler,
         "cpu_kernels": variant,

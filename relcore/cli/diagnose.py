@@ -11,7 +11,7 @@ from relcore._ops import progress
 from relcore.cli.arguments import given_settings
 from relcore.cli.entry import Outcome
 from relcore.cli.files import Input, load_input
-from relcore.curvature import CURVATURES
+from relcore.curvatures import CURVATURES
 from relcore.errors import check_choice
 from relcore.experiments import preparation
 from relcore.experiments.paired import at_depth, training_options

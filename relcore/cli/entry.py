@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from relcore.cli.arguments import build_parser
+from relcore.settings import OWN_MODULE_PREFIX
 
 
 class Outcome(NamedTuple):
@@ -46,7 +47,7 @@ def _place_in_own_code(error: BaseException) -> str:
     own = [
         (f, line)
         for f, line in frames
-        if f.f_globals.get("__name__", "").startswith("relcore_own_")
+        if f.f_globals.get("__name__", "").startswith(OWN_MODULE_PREFIX)
     ]
     return f" ({own[-1][0].f_code.co_filename}, line {own[-1][1]})" if own else ""
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from relcore._ops import admit
+from relcore._ops import require_memory
 from relcore.data import formats
 from relcore.data.attributes import set_targets
 from relcore.data.formats import FORMATS, TABLES, tu, xml
@@ -108,5 +108,7 @@ def read_file(path: Path, form: TextFormat, targets: str | None) -> tuple[Found,
     found = _read(path, form)
     if not (size := found.graphs.num_vertices):
         raise UnclearFile(path, "this holds no vertices")
-    admit(32.0 * size, f"The {size} vertices of {path}", "Check the sizes that it announces")
+    require_memory(
+        32.0 * size, f"The {size} vertices of {path}", "Check the sizes that it announces"
+    )
     return found, None if targets is None else _add_targets(found, targets, form)

@@ -15,6 +15,8 @@ from relcore.structure import load
 
 
 class Dataset(NamedTuple):
+    """What `load_dataset` read. `graphs` goes to `relcore.lift`."""
+
     name: str
     graphs: Any  # anything that relcore.lift takes, or a structure
     format: str = "given in Python"
@@ -57,7 +59,13 @@ def load_dataset(
     a file or TU folder. A known name wins over a folder of that name, unless written as ./NAME.
 
     With `smiles`, the file is a table of molecules, and `targets` ("A,B") and `split_column` name
-    its other columns."""
+    its other columns.
+
+    Example:
+        >>> nx.write_edgelist(nx.path_graph(4), "path.txt", data=False)
+        >>> relcore.lift(relcore.data.load_dataset("path.txt").graphs, "none").num_vertices
+        4
+    """
     text, path, form = os.fspath(name), Path(name).expanduser(), form or TextFormat()
     if smiles is not None and size is None:
         return _load_molecules(path, form, smiles, targets, split_column, progress)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from relcore._ops import admit
+from relcore._ops import require_memory
 from relcore.errors import check_choice, check_integer
 from relcore.graphs import EdgeLists
 
@@ -29,9 +29,14 @@ def _copies(edges: list[tuple[int, int]], x: Tensor, y: Tensor, root: Tensor) ->
 
 
 def ring_transfer(size: int = 10, count: int = 1000, seed: int = 0) -> EdgeLists:
-    """The root, all zeros, must name the class of the opposite vertex. The rest are all ones."""
+    """The root, all zeros, must name the class of the opposite vertex. The rest are all ones.
+
+    Example:
+        >>> len(relcore.lift(relcore.data.ring_transfer(size=6, count=20), "ring"))
+        20
+    """
     size, classes = check_integer("size", size, 3), 5
-    admit(40.0 * count * size, "This task", "Lower its size")
+    require_memory(40.0 * count * size, "This task", "Lower its size")
     generator = torch.Generator().manual_seed(seed)
     y = torch.randperm(count, generator=generator) % classes  # balanced, so that chance is 1 in 5
     root = torch.randint(size, (count,), generator=generator)
@@ -46,7 +51,7 @@ def _matching(
 ) -> EdgeLists:
     """The holders carry a permutation of keys, and the root must name the one that has its own."""
     size, keys = 1 + max(map(max, edges)), len(holders)
-    admit(4.0 * count * size * (size + keys), "This task", "Lower its size")
+    require_memory(4.0 * count * size * (size + keys), "This task", "Lower its size")
     generator = torch.Generator().manual_seed(seed)
     held = one_hot(torch.rand(count, keys, generator=generator).argsort(1), keys).float()
     y = torch.randperm(count, generator=generator) % keys
@@ -58,9 +63,14 @@ def _matching(
 
 
 def neighbors_match(size: int = 5, count: int = 1000, seed: int = 0) -> EdgeLists:
-    """Three cliques of `size` in a path, with the keys in the first and the root in the last."""
+    """Three cliques of `size` in a path, with the keys in the first and the root in the last.
+
+    Example:
+        >>> relcore.lift(relcore.data.neighbors_match(size=5, count=1), "none").num_vertices
+        15
+    """
     size = check_integer("size", size, 2)
-    admit(40.0 * count * size**2, "This task", "Lower its size")
+    require_memory(40.0 * count * size**2, "This task", "Lower its size")
     edges = [
         pair
         for first in (0, size, 2 * size)
@@ -72,9 +82,14 @@ def neighbors_match(size: int = 5, count: int = 1000, seed: int = 0) -> EdgeList
 
 def tree_match(size: int = 3, count: int = 1000, seed: int = 0, ends: str = "lines") -> EdgeLists:
     """A binary tree of depth `size`. Each leaf carries a path of two more vertices ("lines") or a
-    4-cycle ("cycles"), with a key on its far vertex."""
+    4-cycle ("cycles"), with a key on its far vertex.
+
+    Example:
+        >>> relcore.lift(relcore.data.tree_match(size=2, count=1), "none").num_vertices
+        15
+    """
     check_choice("ends", ends, ("lines", "cycles"))
-    admit(
+    require_memory(
         64.0 * count * 4.0 ** min(check_integer("size", size, 1), 99), "This task", "Lower its size"
     )
     inner = 2 ** (size + 1) - 1

@@ -46,6 +46,10 @@ def encode(
             eigenvalues above zero, padded with zeros.
         num_nodes: the number of vertices of an edge tensor or array.
         progress: shows a bar on standard error if the work takes over a second.
+
+    Example:
+        >>> relcore.encode(nx.cycle_graph(3), "rwse", steps=3).rwse[0]
+        tensor([0.0000, 0.5000, 0.2500])
     """
     options, s = checked_options(kind, options), structure_of(s, num_nodes)
     graph, x = input_graph(s), _vertex_features(s) if kind == "laplacian" else None

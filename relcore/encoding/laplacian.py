@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, admit, ops
+from relcore._ops import Rows, ops, require_memory
 
 _MOST_DENSE = 640  # vertices of a component
 _MOST_PRODUCTS = 20_000  # with the matrix, in one search
@@ -62,7 +62,7 @@ def _eigenpairs(adjacency: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
 
     n, root = adjacency.shape[0], np.sqrt(adjacency.sum(axis=1))
     is_dense = 8 * k > n
-    admit(
+    require_memory(
         24.0 * n * n if is_dense else 80.0 * n * (k + 8),
         f"{k} eigenvectors on {n} vertices",
         "Lower k",
@@ -103,7 +103,9 @@ def _inverse(adjacency: Any, root: np.ndarray) -> _Operator:
     from scipy.sparse.linalg import splu
 
     n = len(root)
-    admit(100.0 * adjacency.nnz * np.log2(n), f"Factorising {n} vertices' Laplacian", "Use rwse")
+    require_memory(
+        100.0 * adjacency.nnz * np.log2(n), f"Factorising {n} vertices' Laplacian", "Use rwse"
+    )
     free = np.arange(n) != root.argmax()
     grounded = splu(
         plain_laplacian(adjacency).tocsr()[free][:, free].tocsc(),

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from relcore.engine.program import Program
 from relcore.engine.recording import Pending, Recorder, Unrecordable
 from relcore.engine.steps import is_narrowed
+from relcore.internals import is_watched
 
 _TRUSTED = frozenset({"relcore", "torch", *sys.stdlib_module_names})
 
@@ -27,7 +28,16 @@ _mode = _Mode()
 
 @contextmanager
 def unfused() -> Iterator[None]:
-    """Runs layers as they are written, on torch's own dense ops, which have second derivatives."""
+    """Runs layers as they are written, on torch's own dense ops, which have second derivatives.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "ring")
+        >>> x = torch.randn(s.num_entities, 4, requires_grad=True)
+        >>> with relcore.nn.unfused():
+        ...     energy = relcore.nn.GCNConv(4, 4)(x, s).square().sum()
+        >>> (force,) = torch.autograd.grad(energy, x, create_graph=True)
+        >>> force.square().sum().backward()
+    """
     before, _mode.fuses = _mode.fuses, False
     try:
         yield
@@ -39,24 +49,6 @@ def fuses(x: Any) -> bool:
     if torch.compiler.is_compiling() or not (isinstance(x, Tensor) and x.ndim == 2 and _mode.fuses):
         return False
     return (x.dtype == torch.float32 and (x.is_cpu or x.is_cuda)) or is_narrowed(x)
-
-
-def is_watched(module: nn.Module) -> bool:
-    """Whether it or a part has a hook, which expects real tensors with a row for each entity."""
-    waiting: list[Any] = [module]
-    for each in waiting:
-        if each is not None:
-            own = each.__dict__
-            if (
-                own["_forward_hooks"]
-                or own["_forward_pre_hooks"]
-                or own["_backward_hooks"]
-                or own["_backward_pre_hooks"]
-                or own.get("_compiled_call_impl")
-            ):
-                return True
-            waiting += own["_modules"].values()
-    return nn.modules.module._has_any_global_hook()
 
 
 def _asks_type(run: Callable[[], Any]) -> bool:

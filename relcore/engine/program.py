@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore._ops.autograd import applied, refuse_second_derivative
+from relcore._ops.autograd import apply_function, refuse_second_derivative
 from relcore.engine.wide import mapped_by_each
 from relcore.relations import Relation
 
@@ -50,7 +50,7 @@ def tuples(relation: Relation) -> list[Any]:
     return [*groupings, relation.tuples(), None, False]
 
 
-def reach(relation: Relation, position: int) -> list[Any]:
+def live_rows(relation: Relation, position: int) -> list[Any]:
     return [relation.appearances(position) if position else relation.counts(_F32)]
 
 
@@ -100,7 +100,7 @@ class Program:
         if self.wide:
             for slot, mapped in zip(self.wide, mapped_by_each(x, s, [*self.wide.values()])):
                 tensors[slot] = mapped
-        out = applied(_Run, self, *[tensors[slot] for slot in self.learnt])
+        out = apply_function(_Run, self, *[tensors[slot] for slot in self.learnt])
         return out if self.afterwards is None else self.afterwards(out)
 
 

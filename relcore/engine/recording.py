@@ -122,7 +122,7 @@ class Pending:
                 program.is_mergeable = False
         return Entry(Source(slot), use, factor)
 
-    def _stage(self, norms: Sequence[Any] = (), reach: Any = None) -> Source:
+    def _stage(self, norms: Sequence[Any] = (), live_rows: Any = None) -> Source:
         recorder, mapped, entries = self.recorder, self.mapped, self._summands()
         groups = (
             mapped.groups
@@ -138,9 +138,9 @@ class Pending:
         ]
         if len(added) < len(entries):
             added.append(Entry(recorder.sum([e for e in entries if e.use is not None], self.width)))
-        if mapped and reach:
+        if mapped and live_rows:
             mapped = mapped._replace(
-                sources=[s._replace(reach=s.reach or reach) for s in mapped.sources]
+                sources=[s._replace(live_rows=s.live_rows or live_rows) for s in mapped.sources]
             )
         return recorder.stage(self.width, groups, mapped, added, self.has_relu, norms)
 
@@ -162,10 +162,10 @@ class Pending:
                 self._source = self.recorder.sum(entries, self.width)
         return self._source
 
-    def stored(self, reach: Any = None) -> Source:
-        """With nothing left to apply. With `reach`, other rows may hold anything."""
-        if reach and self._source is None and self.mapped and not self._summands():
-            return self._stage(reach=reach)
+    def stored(self, live_rows: Any = None) -> Source:
+        """With nothing left to apply. With `live_rows`, other rows may hold anything."""
+        if live_rows and self._source is None and self.mapped and not self._summands():
+            return self._stage(live_rows=live_rows)
         source = self.source()
         if source.groups or source.relu:
             self._source = source = self._of(source)._stage()

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from relcore.engine import program as p
 from relcore.engine.program import NONE, Program, Use
+from relcore.internals import tensors_of
 from relcore.relations import Product, Relation
 
 _HALVES = (torch.float16, torch.bfloat16)
@@ -26,7 +27,7 @@ class Source(NamedTuple):
     slot: int
     groups: int = 0  # of that norm
     relu: bool = False
-    reach: tuple[Relation, int] | None = None  # the rows that this leaves out are zero, or unread
+    live_rows: tuple[Relation, int] | None = None  # the others are zero, or unread
 
 
 class Entry(NamedTuple):
@@ -132,7 +133,9 @@ class Steps:
             else:
                 self._relation(p.matrix, use.relation, use, is_inner)
         use = entries[0].use if len(entries) == 1 and not is_inner else None
-        return Source(slot, reach=(use.relation, 0) if use and use.relation is not None else None)
+        return Source(
+            slot, live_rows=(use.relation, 0) if use and use.relation is not None else None
+        )
 
     def shared_relu(
         self, relation: Relation, sender: Source, shared: Source | None, width: int
@@ -140,7 +143,7 @@ class Steps:
         slot = self._begin(p.SHARED_RELU, width, (), [sender, shared or sender])
         self.program.code += sender.slot, NONE if shared is None else shared.slot
         self._relation(p.tuples, relation)
-        return Source(slot, reach=(relation, 0))
+        return Source(slot, live_rows=(relation, 0))
 
     def stage(
         self,
@@ -161,18 +164,18 @@ class Steps:
             self._have_heard.add(slot)
         code += program.groups.get(groups, NONE), len(sources) + len(added)
         inputs = [(source, 0, None) for source in sources] + [(e[0], p.ADDED, e[2]) for e in added]
-        for (read, normed, relu_first, reach), flags, factor in inputs:
+        for (read, normed, relu_first, live_rows), flags, factor in inputs:
             flags += p.NORMED * (normed > 0) + p.RELU_FIRST * relu_first
             code += (
                 flags,
                 read,
                 tensor(factor),
-                self._late(1, p.reach, *reach)[0] if reach and self.is_on_cpu else NONE,
+                self._late(1, p.live_rows, *live_rows)[0] if live_rows and self.is_on_cpu else NONE,
             )
         scale = NONE if bias_over is None else self._late(1, p.strength, bias_over)[0]
         code += tensor(weight), tensor(bias), scale, int(relu), int(len(norms) > 0)
         for norm in norms:
-            learnt, kept = norm._parameters, norm._buffers
+            learnt, kept = tensors_of(norm)
             code += (
                 tensor(learnt["weight"]),
                 tensor(learnt["bias"]),

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parameter import is_lazy
 
+from relcore.internals import add_each_, lerp_each, lerp_each_, multiply_each_
+
 _MOMENTUM = 0.95
 _LEAST_SIDE = 16  # a narrower map is an input or an output, whose rows have no common scale
 _QUINTIC = 3.4445, -4.7750, 2.0315  # five steps of it take singular values to between 0.7 and 1.2
@@ -58,14 +60,14 @@ class Muon(torch.optim.AdamW):
                 self.state[weight] = {"step": torch.zeros(()), "momentum": torch.zeros_like(weight)}
             weight.grad = None  # so that AdamW leaves it alone
         momenta = [self.state[weight]["momentum"] for weight in weights]
-        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
-        ahead = torch._foreach_lerp(gradients, momenta, _MOMENTUM)
+        lerp_each_(momenta, gradients, 1 - _MOMENTUM)
+        ahead = lerp_each(gradients, momenta, _MOMENTUM)
         stack = torch.cat([each.view(-1, rows, columns) for each in ahead])
         steps = orthogonalised(stack).contiguous().view(-1).split([w.numel() for w in weights])
         rate, decay = self.param_groups[0]["lr"], self.param_groups[0]["weight_decay"]
         if decay:
-            torch._foreach_mul_(weights, 1 - rate * decay)
-        torch._foreach_add_(
+            multiply_each_(weights, 1 - rate * decay)
+        add_each_(
             weights,
             [step.view_as(weight) for step, weight in zip(steps, weights)],
             alpha=-rate * 0.2 * math.sqrt(max(rows, columns)),

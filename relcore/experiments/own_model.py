@@ -17,7 +17,7 @@ from typing import Any
 from torch import nn
 
 from relcore.nn import Model
-from relcore.settings import Settings
+from relcore.settings import OWN_MODULE_PREFIX, Settings
 from relcore.structure import Structure
 
 MODEL_SETTINGS = (
@@ -44,7 +44,7 @@ def name_of(model: Any) -> str:
 
 @cache
 def _from_file(path: Path, _source: bytes) -> ModuleType:
-    name = f"relcore_own_{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
+    name = f"{OWN_MODULE_PREFIX}{hashlib.sha256(bytes(path)).hexdigest()[:16]}"
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.append(str(path.parent))  # as a script does, it finds the files beside it

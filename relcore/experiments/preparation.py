@@ -21,6 +21,7 @@ from relcore.experiments.splits import SPLITS
 from relcore.experiments.targets import TASKS
 from relcore.graphs import EdgeLists, is_instance, read_edge_lists
 from relcore.graphs.masks import masks_of_dataset
+from relcore.internals import chosen_graphs
 from relcore.lifting import LIFTS, find_structure, lift
 from relcore.nn import MODELS
 from relcore.nn.readout import READOUTS
@@ -82,7 +83,7 @@ def _add_split_of_dataset(dataset: Any, graphs: EdgeLists | Structure) -> None:
     is_one = len(graphs.ptr) == 2
     size = graphs.num_vertices if is_one else len(graphs.ptr) - 1
     masks = masks_of_dataset(dataset, size, "vertices" if is_one else "graphs")
-    if masks and not is_one and getattr(dataset, "_indices", None) is not None:
+    if masks and not is_one and chosen_graphs(dataset) is not None:
         raise ValueError(
             "this data set was shuffled or sliced, so its split no longer fits it; pass the "
             'whole, or split="random"'

@@ -28,6 +28,16 @@ from relcore.structure import Structure
 
 @dataclass
 class Result:
+    """What `run` gives: `trials` has each trial's scores, `models` its model at its best validation
+    epoch, and `structure` the data as it was trained on.
+
+    Example:
+        >>> result = relcore.experiments.run("RingTransfer", 2, size=4, layers=2, epochs=1)
+        >>> best = result.models[result.best_trial]
+        >>> 0 <= result.test.mean <= 100
+        True
+    """
+
     data: str
     settings: Settings
     metric: str  # a key of METRICS
@@ -46,10 +56,12 @@ class Result:
 
     @property
     def test(self) -> Estimate:
+        """The trials' test scores, as their `mean` and its standard error `sem`."""
         return Estimate.of([trial.test for trial in self.trials])
 
     @property
     def validation(self) -> Estimate:
+        """The same of their best validation scores."""
         return Estimate.of([trial.validation for trial in self.trials])
 
     @property
@@ -69,6 +81,7 @@ class Result:
         return {name: len(relation) for name, relation in relations.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        """What `relcore run --json` prints."""
         s = self.structure
         return {
             "data": self.data,
@@ -112,6 +125,14 @@ def run(
         checkpoints: a folder from which the same call goes on after a kill.
         options: the fields of `relcore.settings.Settings`. `model` may be a function or a class,
             and `split` a dict of the "train", "valid" and "test" examples.
+
+    Returns:
+        Each trial's scores and model.
+
+    Example:
+        >>> result = relcore.experiments.run("RingTransfer", 2, size=4, layers=2, epochs=1)
+        >>> len(result.models), result.metric
+        (2, 'accuracy')
     """
     parts = options["split"] if isinstance(options.get("split"), Mapping) else None
     options |= {} if parts is None else {"split": "given"}

@@ -89,6 +89,17 @@ def aggregate(
         activation: None, "relu", "tanh", "sigmoid", "elu", "silu", "gelu" or "leaky_relu".
         weight: multiplies the relation's own weights, in the order of `relation.index`. It is
             `[tuples]`, or `[tuples, heads]` for `x` of `[entities, heads, ...]`.
+
+    Returns:
+        `[receivers, ...]`, with the other sizes of `x`.
+
+    Example:
+        >>> s = relcore.lift(nx.complete_graph(3), "clique")
+        >>> x = torch.arange(7.0)  # three vertices, three edges and a triangle
+        >>> relcore.aggregate(s.relation("boundary"), x).tolist()  # the sum of each cell's faces
+        [0.0, 0.0, 0.0, 1.0, 2.0, 3.0, 12.0]
+        >>> relcore.aggregate(s.relation("upper"), (None, x, x))[0]  # neighbours and shared edges
+        tensor(10.)
     """
     if not isinstance(relation, Relation):
         raise TypeError(f"relation must be a Relation, got {type(relation).__name__}")

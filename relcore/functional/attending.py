@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore._ops.autograd import applied, refuse_second_derivative
+from relcore._ops.autograd import apply_function, refuse_second_derivative
 from relcore.engine.trimming import SampledRelation
 from relcore.errors import check_choice
 from relcore.functional.aggregation import aggregate
@@ -73,6 +73,15 @@ def attention(
         kind: with "dot", `query` and `key` are `[entities, heads, channels]`, and the score is
             query[row 0] · key[row 1] / √channels. With "additive" they are `[entities, heads]`, and
             it is leaky_relu(query[row 0] + key[row 1], 0.2).
+
+    Returns:
+        `[receivers, heads, channels]`.
+
+    Example:
+        >>> s = relcore.lift(nx.complete_graph(3), "clique")
+        >>> query, key, value = torch.randn(3, 7, 2, 8)
+        >>> relcore.attention(s.relation("upper"), query, key, value).shape
+        torch.Size([7, 2, 8])
     """
     check_choice("kind", kind, ("dot", "additive"))
     if isinstance(relation, SampledRelation):
@@ -94,4 +103,4 @@ def attention(
     # Views, since torch.compile refuses one tensor as two inputs.
     query, key = (t.view_as(t) if is_dot else t[:, :, None] for t in (query, key))
     walk = _Walk((*back,), (*rows, *(members or (None, None))), is_dot)
-    return applied(_Attention, query, key, value.to(dtype), walk).to(dtype)
+    return apply_function(_Attention, query, key, value.to(dtype), walk).to(dtype)

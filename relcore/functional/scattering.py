@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore._ops.autograd import applied
+from relcore._ops.autograd import apply_function
 from relcore._ops.nonlinear import REDUCTIONS
 from relcore.errors import as_indices, check_choice
 
@@ -33,7 +33,7 @@ class _Scatter(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         index, counts, *extreme = ctx.saved_tensors
         if extreme:
-            pulled = applied(_ToExtremes, gradient, *(t.detach() for t in extreme), index)
+            pulled = apply_function(_ToExtremes, gradient, *(t.detach() for t in extreme), index)
         elif _is_recorded():
             divisor = counts.clamp(min=1)[:, None] if ctx.reduce == _MEAN else 1
             pulled = (gradient / divisor).index_select(0, index)
@@ -54,7 +54,12 @@ class _ToExtremes(torch.autograd.Function):
     def backward(ctx: Any, of_rows: Tensor) -> tuple[Tensor, None, None, None]:
         src, out, index = ctx.saved_tensors
         shares = ops.scatter_rows_backward(torch.ones_like(out), src, out, index)
-        return applied(_Scatter, of_rows * shares, index, out.shape[0], _SUM), None, None, None
+        return (
+            apply_function(_Scatter, of_rows * shares, index, out.shape[0], _SUM),
+            None,
+            None,
+            None,
+        )
 
 
 class _Softmax(torch.autograd.Function):
@@ -71,7 +76,7 @@ class _Softmax(torch.autograd.Function):
         if not _is_recorded():
             return ops.softmax_rows_backward(gradient, out, index, ctx.size), None, None
         weighted = gradient * out
-        expected = applied(_Scatter, weighted, index, ctx.size, _SUM).index_select(0, index)
+        expected = apply_function(_Scatter, weighted, index, ctx.size, _SUM).index_select(0, index)
         return torch.addcmul(weighted, out, expected, value=-1), None, None
 
 
@@ -111,11 +116,17 @@ def scatter(
 ) -> Tensor:
     """Reduces the slices of `src` along `dim` that have the same entry in `index`.
 
+    out[i] = reduce(src[j] for each j with index[j] = i), where `index` is `[src.shape[dim]]`.
+
     Sums repeat bit for bit on both devices. A place that nothing reaches gets 0, or 1 under "mul".
 
     Args:
         dim_size: the result's size along `dim`; by default the largest index plus one.
         reduce: "sum" or "add", "mean", "min" or "amin", "max" or "amax", "mul", or "any".
+
+    Example:
+        >>> relcore.scatter(torch.tensor([1.0, 2.0, 4.0]), torch.tensor([0, 0, 2]))
+        tensor([3., 0., 4.])
     """
     check_choice("reduce", reduce, ("sum", "mean", "min", "max", "mul", "any", *_NAMES))
     rows, index, dim, size = _rows(src, index, dim, dim_size)
@@ -133,7 +144,7 @@ def scatter(
             out = rows.new_zeros(size, rows.shape[1])
             return _shaped(out.scatter_add_(0, index[:, None].expand_as(rows), rows), src, dim)
     code = _MEAN if reduce == "mean" else REDUCTIONS.index(reduce)
-    return _shaped(applied(_Scatter, rows, index, size, code), src, dim)
+    return _shaped(apply_function(_Scatter, rows, index, size, code), src, dim)
 
 
 def _by_torch(rows: Tensor, index: Tensor, size: int, reduce: str) -> Tensor:
@@ -158,9 +169,16 @@ def softmax(
 ) -> Tensor:
     """A softmax along `dim` within each group of slices that have the same entry in `index`.
 
+    out[j] = exp(src[j]) / Σ exp(src[k]), over the k with index[k] = index[j]. It has the shape of
+    `src`.
+
     Args:
         ptr: in place of `index`, the bounds of consecutive groups.
         num_nodes: the number of groups; by default the largest index plus one.
+
+    Example:
+        >>> relcore.softmax(torch.zeros(3), torch.tensor([0, 0, 1]))
+        tensor([0.5000, 0.5000, 1.0000])
     """
     if ptr is not None:
         index = torch.repeat_interleave(ptr.diff(), output_size=src.shape[dim])
@@ -169,4 +187,4 @@ def softmax(
         raise ValueError("softmax needs index or ptr")
     rows, index, dim, size = _rows(src, index, dim, num_nodes)
     rows = rows if rows.is_floating_point() else rows.to(torch.get_default_dtype())
-    return _shaped(applied(_Softmax, rows, index, size), src, dim)
+    return _shaped(apply_function(_Softmax, rows, index, size), src, dim)

@@ -13,6 +13,7 @@ from relcore.errors import as_indices, as_tensor, check_range, check_within_grap
 from relcore.graphs.edge_lists import EDGE, VERTEX, EdgeLists, bounds_of, is_essential, is_index
 from relcore.graphs.levels import Chooser, file_attributes
 from relcore.graphs.masks import check_rows, find_masks, mask_name, needs_converting
+from relcore.internals import chosen_graphs, joined_graphs, node_counts, replace_store, store_of
 
 _OF_HYPERGRAPHS = {key: f"hyper{key}" for key in ("edge_index", "edge_attr", "edge_weight")}
 
@@ -43,7 +44,7 @@ def _attributes(data: Any) -> dict[str, Any]:
         raise TypeError(
             "graphs must be homogeneous; see to_homogeneous() and relcore.from_edge_types"
         )
-    store = data._store._mapping
+    store = store_of(data)
     if "edge_index" not in store and ("adj_t" in store or "adj" in store):
         raise TypeError("graphs must have an edge_index, got only a sparse adjacency")
     return _renamed(data, store)
@@ -261,7 +262,7 @@ def is_packed(dataset: Any) -> bool:
     """Whether the data set's stored arrays are just what indexing it would give."""
     return (
         dataset.transform is None
-        and getattr(dataset, "_data", None) is not None
+        and joined_graphs(dataset) is not None
         and getattr(dataset, "slices", None) is not None
         and type(dataset).get.__qualname__ == "InMemoryDataset.get"
         and type(dataset).__getitem__.__qualname__ == "Dataset.__getitem__"
@@ -271,8 +272,12 @@ def is_packed(dataset: Any) -> bool:
 
 def from_packed_dataset(dataset: Any) -> EdgeLists | None:
     """None when the graphs' sizes are not stored."""
-    store, slices = _attributes(dataset._data), _renamed(dataset._data, dataset.slices)
-    sizes = dataset._data._store.__dict__.get("_num_nodes")
+    joined, chosen = joined_graphs(dataset), chosen_graphs(dataset)
+    store, slices, sizes = (
+        _attributes(joined),
+        _renamed(joined, dataset.slices),
+        node_counts(joined),
+    )
     if sizes is not None and None not in sizes:
         ptr = bounds_of(sizes)
     elif "x" in slices or "pos" in slices:
@@ -280,9 +285,7 @@ def from_packed_dataset(dataset: Any) -> EdgeLists | None:
     else:
         return None
     out = from_packed(store, slices, ptr)
-    if dataset._indices is None:
-        return out
-    return out.select(torch.as_tensor(dataset._indices, dtype=torch.long))
+    return out if chosen is None else out.select(torch.as_tensor(chosen, dtype=torch.long))
 
 
 def from_packed(store: dict[str, Any], slices: dict[str, Any], ptr: Tensor) -> EdgeLists:
@@ -297,7 +300,7 @@ def from_packed(store: dict[str, Any], slices: dict[str, Any], ptr: Tensor) -> E
 def with_store(data: Any, attributes: dict[str, Any]) -> Any:
     """A copy of the graph that has just these attributes."""
     out = copy.copy(data)
-    out._store.__dict__["_mapping"] = attributes
+    replace_store(out, attributes)
     return out
 
 
@@ -317,7 +320,7 @@ def as_data(given: EdgeLists) -> Iterator[Any]:
 
     def built(*values: Any) -> Any:
         data = Data()
-        data._store._mapping.update(item for item in zip(columns, values) if item[1] is not None)
+        store_of(data).update(item for item in zip(columns, values) if item[1] is not None)
         return data
 
     return map(built, *columns.values())

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, admit, offsets_of, ops
+from relcore._ops import Rows, offsets_of, ops, require_memory
 from relcore.graphs import EdgeLists, Graphs
 from relcore.relations.derived import complex_relations
 from relcore.structure import Structure
@@ -64,7 +64,7 @@ def sides(polygons: Rows) -> Tensor:
 def facets(simplices: Tensor, num_vertices: int, others: Tensor | None = None) -> Tensor:
     """The distinct facets of `[simplices, size]`, with `others` of their size, each sorted."""
     count, size = simplices.shape
-    admit(40.0 * count * size * size, "The faces of these simplices", "Use hyperedges")
+    require_memory(40.0 * count * size * size, "The faces of these simplices", "Use hyperedges")
     kept = [j for omitted in range(size) for j in range(size) if j != omitted]
     block = simplices.int().sort(dim=1).values[:, kept].view(-1, size - 1)
     return distinct_rows(block if others is None else torch.cat([block, others]), num_vertices)

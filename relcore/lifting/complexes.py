@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, admit, offsets_of
+from relcore._ops import Rows, offsets_of, require_memory
 from relcore.errors import as_tensor, check_choice
 from relcore.graphs import EdgeLists
 from relcore.graphs.edge_lists import HYPEREDGE
@@ -125,13 +125,18 @@ def from_simplices(
 
     `simplices` holds vertex lists, or is a GUDHI `SimplexTree`, whose values become `s.filtration`,
     or a TopoNetX `SimplicialComplex`. Rows of `x` follow `vertices`, by default the sorted labels.
+
+    Example:
+        >>> s = relcore.from_simplices([["a", "b", "c"], ["c", "d"]])
+        >>> s.dim.bincount().tolist()  # vertices, edges, triangles
+        [4, 4, 1]
     """
     filtration = {}
     if hasattr(simplices, "get_simplices"):
         simplices = filtration = {tuple(cell): value for cell, value in simplices.get_simplices()}
     given, cells = _numbered([*filtration] or getattr(simplices, "simplices", simplices), vertices)
     top, n = int(cells.sizes().max()) if len(cells.columns) else 1, given.num_vertices
-    admit(
+    require_memory(
         2.0 ** min(top, 200) * (33 + 20 * top),
         f"A simplex of {top} vertices with its faces",
         "Use from_hyperedges",
@@ -167,6 +172,10 @@ def from_cells(
 
     `cells` holds vertex lists, or is a TopoNetX `CellComplex`. A polygon is oriented as it is first
     listed.
+
+    Example:
+        >>> relcore.from_cells([[0, 1, 2, 3]]).dim.bincount().tolist()  # a square
+        [4, 4, 1]
     """
     if hasattr(cells, "cells"):
         cells = [*([v] for v in cells.nodes), *cells.edges, *cells.cells]
@@ -191,7 +200,13 @@ def from_hyperedges(
 ) -> Structure:
     """A hypergraph. Each hyperedge, in the order given, is a 1-cell whose faces are its vertices.
 
+    `x` is `[vertices, channels]`, and `hyperedge_attr` is `[hyperedges, channels]`.
+
     `hyperedges` holds vertex lists, or is a dict of them, whose keys become `s.hyperedge_names`.
+
+    Example:
+        >>> relcore.from_hyperedges([[0, 1, 2], [2, 3]]).cells()[4:]
+        [(0, 1, 2), (2, 3)]
     """
     given, listed = _numbered(hyperedges, vertices)
     count = len(listed.offsets) - 1

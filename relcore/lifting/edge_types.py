@@ -19,6 +19,12 @@ def from_edge_types(
     """One directed binary relation for each edge type. As in PyG, row 0 of `edge_index` sends.
 
     `edge_type` defaults to the graphs' attribute of that name, and `names` to "0", "1", ...
+
+    Example:
+        >>> edges, types = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+        >>> s = relcore.from_edge_types(edges, types, names=["cites", "wrote"])
+        >>> s.relations["wrote"].index.tolist()  # 2 hears 1
+        [[2], [1]]
     """
     given = read_edge_lists(graphs, num_nodes)
     if edge_type is None and "edge_type" not in given.edge_data:

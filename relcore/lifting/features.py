@@ -17,13 +17,17 @@ NO_CODE = -1  # the category of an entity that the attribute does not describe
 FEATURES = ("edge_attr", "hyperedge_attr")
 
 
+def in_columns(values: Tensor) -> Tensor:
+    """`[rows, columns]`, with booleans as numbers."""
+    values = values.flatten(1) if values.ndim > 1 else values[:, None]
+    return values.to(torch.get_default_dtype()) if values.dtype == torch.bool else values
+
+
 def as_matrix(name: str, values: Tensor) -> Tensor:
     """Floating features, or int64 category codes, with one column or more."""
-    values = values.flatten(1) if values.ndim > 1 else values[:, None]
+    values = in_columns(values)
     if values.is_complex():
         raise TypeError(f"{name} must be real, got {values.dtype}")
-    if values.dtype == torch.bool:
-        return values.to(torch.get_default_dtype())
     if values.is_floating_point():
         return values
     values = values.long()

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 from relcore.graphs import is_instance, is_pyg_data
+from relcore.internals import joined_graphs, store_of
 from relcore.lifting.lift import is_lifted, lift
 from relcore.relations import Relation, symmetric_relation
 from relcore.structure import Structure, pack, pyg
@@ -55,12 +56,18 @@ def _state_of(data: Any) -> list[tuple[str, int, int]]:
             id(value),
             value._version if isinstance(value, Tensor) and not value.is_inference() else 0,
         )
-        for key, value in data._store._mapping.items()
+        for key, value in store_of(data).items()
     ]
 
 
 def from_pyg(data: Any) -> Structure:
-    """The structure in a `Data` or `Batch` that `to_pyg` or a relcore transform made."""
+    """The structure in a `Data` or `Batch` that `to_pyg` or a relcore transform made.
+
+    Example:
+        >>> data = relcore.lift(nx.cycle_graph(4), "ring").to_pyg()
+        >>> relcore.from_pyg(data).cells()[-1]
+        (0, 1, 2, 3)
+    """
     if not _holds_structure(data):
         raise TypeError(
             "expected a Structure, or PyG data from relcore.transforms.Lift, got "
@@ -70,7 +77,7 @@ def from_pyg(data: Any) -> Structure:
     known, _, s = _converted.get(data) or (None, None, None)
     if s is None or state != known:
         s = pyg.from_data(Structure, data) if is_lifted(data) else plain_structure(data)
-        _converted[data] = state, [*data._store._mapping.values()], s  # whose ids then stay theirs
+        _converted[data] = state, [*store_of(data).values()], s  # whose ids then stay theirs
     return s
 
 
@@ -85,7 +92,7 @@ def find_structure(value: Any) -> Structure | None:
     if isinstance(value, list | tuple):
         first = value[0] if value else None
     elif is_instance(value, "torch_geometric.data", "Dataset"):
-        stored = getattr(value, "_data", None) if value.transform is None else None
+        stored = joined_graphs(value) if value.transform is None else None
         first = stored if stored is not None or not len(value) else value[0]
     else:
         return None

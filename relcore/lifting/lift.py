@@ -9,6 +9,7 @@ from relcore.errors import check_choice
 from relcore.graphs import is_instance, is_pyg_data, read_edge_lists
 from relcore.graphs.edge_lists import EDGE, VERTEX
 from relcore.graphs.masks import masks_of_dataset
+from relcore.internals import chosen_graphs
 from relcore.lifting.features import carry_data, feature_bytes
 from relcore.lifting.function import lift_by
 from relcore.lifting.lifts import LIFTS
@@ -49,6 +50,9 @@ def lift(
 ) -> Structure:
     """Lifts one graph or a whole data set to a relational structure.
 
+    A lift adds cells to a graph: its edges, and sets of vertices such as triangles or rings.
+    Vertices and cells together are the entities, and each gets a row of features.
+
     Args:
         graphs: a PyG `Data`, `Batch` or dataset, a networkx graph, a SciPy sparse matrix, a
             `[2, edges]` integer tensor or array, or a list of those.
@@ -61,6 +65,17 @@ def lift(
         features: a cell gets the "mean" or the "sum" over its vertices. None makes no features.
         flows: the names of edge tensors that change sign with direction.
         num_nodes: the number of vertices of an edge tensor or array.
+
+    Returns:
+        One structure for all the graphs. `s.x` is `[entities, channels]`, with each graph's
+        vertices first.
+
+    Example:
+        >>> s = relcore.lift(nx.complete_graph(3), "clique")
+        >>> s.cells()
+        [(0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)]
+        >>> s.x.shape, list(s.relations)
+        (torch.Size([7, 1]), ['boundary', 'coboundary', 'lower', 'upper'])
     """
     if not callable(kind):
         check_choice("kind", kind, LIFTS)
@@ -84,10 +99,7 @@ def lift(
         else LIFTS[kind](given, size, **options)
     )
     s = carry_data(lifted, given, features, flows)
-    if (
-        is_instance(graphs, "torch.utils.data", "Dataset")
-        and getattr(graphs, "_indices", None) is None
-    ):
+    if is_instance(graphs, "torch.utils.data", "Dataset") and chosen_graphs(graphs) is None:
         table, what = (s.vertex_data, "vertices") if len(s) == 1 else (s.graph_data, "graphs")
         masks = masks_of_dataset(graphs, s.num_vertices if len(s) == 1 else len(s), what)
         table |= {key: mask.to(s.device) for key, mask in masks.items()}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, admit, ops
+from relcore._ops import Rows, ops, require_memory
 from relcore.errors import as_indices, check_integer, check_range
 from relcore.graphs import EdgeLists, Ragged, simplified
 from relcore.graphs.edge_lists import FACE, HYPEREDGE
@@ -97,7 +97,7 @@ def lift_hypergraph(given: EdgeLists, feature_bytes: int) -> Lifted:
     described = [each.bounds for each in given.other_data.values() if each.level == HYPEREDGE]
     starts = described[0] if described else hyperedge_bounds(index, bounds)
     count = int(starts[-1])
-    admit(45.0 * count, f"A hypergraph with {count} hyperedges", "Number them from 0")
+    require_memory(45.0 * count, f"A hypergraph with {count} hyperedges", "Number them from 0")
     check_range("hyperedge_index's hyperedges", index[:, 1], count)
     for key in ("hyperedge_attr", "hyperedge_weight"):
         if any(name == key and level != HYPEREDGE for level, name in given.attributes()):

@@ -24,12 +24,25 @@ def colour_refinement(
 ) -> Colours:
     """Refines all graphs together, so that their colours can be compared.
 
+    This is the Weisfeiler-Lehman test on cells. In each round, an entity's colour is replaced by
+    that colour together with the multiset of the colours that it hears in each relation.
+
     Multisets are compared by 64-bit hashes, so two different ones all but never meet.
 
     Args:
         rounds: how many rounds; by default, until no colour splits.
         relations: the relations to refine over; by default all.
         colours: a value or a row for each entity to start from, beside its dimension.
+
+    Returns:
+        A colour for each entity, `[entities]`, and for each graph, `[graphs]`.
+
+    Example:
+        >>> graphs = [nx.cycle_graph(6), nx.disjoint_union(nx.cycle_graph(3), nx.cycle_graph(3))]
+        >>> relcore.colour_refinement(graphs).graphs.tolist()
+        [0, 0]
+        >>> relcore.colour_refinement(relcore.lift(graphs, "ring")).graphs.tolist()
+        [0, 1]
     """
     s = structure_of(s)
     chosen = [s.relation(name) for name in (s.relations if relations is None else relations)]

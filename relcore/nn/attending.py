@@ -26,6 +26,11 @@ class AttentionConv(Layer):
 
     Args:
         kind: the score, "additive" or "dot", as in `relcore.attention`.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.AttentionConv(1, 8, ["lower", "upper"], heads=2)(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     def __init__(

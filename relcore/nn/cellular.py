@@ -39,6 +39,11 @@ class CINPPConv(CellularLayer):
 
     A boundary message is h_τ. An upper or a lower one is W [h_τ ‖ h_δ] + b, where δ is the cell
     that σ and τ share.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.CINPPConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper", "lower")
@@ -82,12 +87,29 @@ def shared_cells(relation: Relation, x: Tensor, s: Structure) -> Tensor:
 
 
 class CINConv(CINPPConv):
-    """CIN++ without the branch over lower neighbours."""
+    """CIN++ without the branch over lower neighbours.
+
+    h'_σ = MLP(MLP_b((1 + ε_b) h_σ + Σ_faces h_τ) ‖ MLP_u((1 + ε_u) h_σ + Σ_upper W [h_τ ‖ h_δ] +
+    b)).
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.CINConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper"), ("upper",)
 
 
 class SINConv(CINPPConv):
-    """CIN with h_τ itself as the upper message."""
+    """CIN with h_τ itself as the upper message.
+
+    h'_σ = MLP(MLP_b((1 + ε_b) h_σ + Σ_faces h_τ) ‖ MLP_u((1 + ε_u) h_σ + Σ_upper h_τ)).
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.SINConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     OWN, WITH_SHARED_CELL = ("boundary", "upper"), ()

@@ -44,7 +44,13 @@ def _inverse_root_degrees(s: Structure, dtype: torch.dtype) -> Tensor:
 
 
 class SGCConv(Layer):
-    """h'_σ = Σ_r Σ_{τ ∈ N_r(σ)} h_τ."""
+    """h'_σ = Σ_r Σ_{τ ∈ N_r(σ)} h_τ.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.SGCConv()(s.x, s).shape
+        torch.Size([21, 1])
+    """
 
     def forward(self, x: Tensor, s: Structure) -> Tensor:
         return neighbour_sum(x, s)
@@ -54,6 +60,11 @@ class GCNConv(Layer):
     """h'_σ = relu(W Σ_τ h_τ / √(d_σ d_τ) + b), over σ itself and its senders in all relations.
 
     A degree d adds up the magnitudes of the weights.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.GCNConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     def __init__(
@@ -72,6 +83,11 @@ class RGCNConv(Layer):
     """h'_σ = relu(W_root h_σ + Σ_r W_r mean_{τ ∈ N_r(σ)} h_τ + b).
 
     `dense.weight` holds W_root and then each W_r, side by side.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.RGCNConv(1, 8, ["boundary", "upper"])(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     def __init__(

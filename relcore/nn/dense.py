@@ -64,8 +64,15 @@ class _Piece(nn.Module):
 class Linear(_Piece):
     """W x + b.
 
+    From `[rows, in_channels]`, or a list whose widths add up to that, to `[rows, out_channels]`.
+    With `num_dims` over 1, each cell dimension has its own W and b, and the call is `(x, s)`.
+
     Args:
         fan_in: starts W as Glorot and Bengio do for so many inputs, not as `torch.nn.Linear` does.
+
+    Example:
+        >>> relcore.nn.Linear(5, 8)([torch.randn(10, 2), torch.randn(10, 3)]).shape
+        torch.Size([10, 8])
     """
 
     bias: Tensor | None
@@ -131,6 +138,10 @@ class Dense(Linear):
     Args:
         norm: "batch", "layer", None, or a function from the width to a module. The attribute of
             this name is that module, or a list with one for each dimension, and may be replaced.
+
+    Example:
+        >>> relcore.nn.Dense(5, 8, norm="layer")(torch.randn(10, 5)).shape
+        torch.Size([10, 8])
     """
 
     def __init__(
@@ -162,7 +173,13 @@ class Dense(Linear):
 
 
 class MLP(_Piece):
-    """Linear, relu and norm, twice. The arguments are those of `Dense`."""
+    """Linear, relu and norm, twice. The arguments are those of `Dense`.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")
+        >>> relcore.nn.MLP(1, 8, num_dims=3)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     def __init__(
         self,

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from relcore._ops import Rows, Summand, Term, admit, linear_sum
+from relcore._ops import Rows, Summand, Term, linear_sum, require_memory
 from relcore.encoding import encodings_of
 from relcore.functional import aggregate
+from relcore.lifting.features import in_columns
 from relcore.nn.dropout import Dropout
 from relcore.nn.layer import reset_parts
 from relcore.nn.norms import normalised
@@ -15,13 +16,8 @@ from relcore.relations.colours import Colouring, Multisets, colouring_by
 from relcore.structure import Structure
 
 
-def _matrix(values: Tensor) -> Tensor:
-    values = values.flatten(1) if values.ndim > 1 else values[:, None]
-    return values.float() if values.dtype == torch.bool else values
-
-
 def features_of(s: Structure) -> Tensor:
-    return torch.ones(s.num_entities, 1, device=s.device) if s.x is None else _matrix(s.x)
+    return torch.ones(s.num_entities, 1, device=s.device) if s.x is None else in_columns(s.x)
 
 
 def _category_counts(codes: Tensor) -> Tensor:
@@ -73,7 +69,7 @@ class Categories(nn.Module):
         super().__init__()
         sizes = _category_counts(codes)
         total = float(sizes.double().sum())
-        admit(
+        require_memory(
             16 * total * channels,
             f"Embedding {total:.0f} categories",
             "Pass numbers as floats, or renumber the categories",
@@ -190,7 +186,7 @@ class Encoder(nn.Module):
         self.edges = (
             None
             if s.edge_attr is None
-            else self._embedding(_matrix(s.edge_attr), channels, bias=False)
+            else self._embedding(in_columns(s.edge_attr), channels, bias=False)
         )
         self.encodings = _widths(encodings_of(s))
         self.positions = Positions(self.encodings, channels) if self.encodings else None
@@ -224,7 +220,7 @@ class Encoder(nn.Module):
                 f"the model expects {len(widths)} columns of categories, got {codes.shape[2]}"
             )
         total = self.trained.seen.shape[0] - 1
-        admit(4.0 * len(codes) * total, "One-hot categories", "Embed them before the lift")
+        require_memory(4.0 * len(codes) * total, "One-hot categories", "Embed them before the lift")
         chosen = self.trained.to(s.device)(codes, widths)
         share = 1 / codes.shape[1] if s.pooling == "mean" else 1.0
         out = torch.zeros(len(codes), total + 1, device=s.device)
@@ -272,7 +268,7 @@ class Encoder(nn.Module):
             raise ValueError(
                 f"the model was built {had} edge features, and this structure has {has}"
             )
-        edges = None if self.edges is None else self.edges(self._typed(_matrix(s.edge_attr)))
+        edges = None if self.edges is None else self.edges(self._typed(in_columns(s.edge_attr)))
         if self.cells == "oriented":
             is_flow = "edge_attr" in s.flows
             even = x if edges is None or is_flow else x + edges

@@ -38,7 +38,13 @@ class Branch(nn.Module):
 
 
 class GINConv(Layer):
-    """h'_σ = MLP((1 + ε) h_σ + Σ_r Σ_{τ ∈ N_r(σ)} W h_τ)."""
+    """h'_σ = MLP((1 + ε) h_σ + Σ_r Σ_{τ ∈ N_r(σ)} W h_τ).
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.GINConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     def __init__(
         self, in_channels: int, out_channels: int, *, num_dims: int = 1, norm: NormChoice = "batch"
@@ -55,7 +61,13 @@ class GINConv(Layer):
 
 
 class RGINConv(Layer):
-    """h'_σ = W_root h_σ + Σ_r MLP_r((1 + ε_r) h_σ + Σ_{τ ∈ N_r(σ)} h_τ)."""
+    """h'_σ = W_root h_σ + Σ_r MLP_r((1 + ε_r) h_σ + Σ_{τ ∈ N_r(σ)} h_τ).
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.RGINConv(1, 8, s)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     def __init__(
         self,

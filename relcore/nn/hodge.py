@@ -16,7 +16,13 @@ from relcore.structure import Structure
 
 
 class BoundaryConv(Layer):
-    """H'ₖ = σ(Hₖ W + Bₖᵀ Hₖ₋₁ W↓ + Bₖ₊₁ Hₖ₊₁ W↑). `dense.weight` holds the three side by side."""
+    """H'ₖ = σ(Hₖ W + Bₖᵀ Hₖ₋₁ W↓ + Bₖ₊₁ Hₖ₊₁ W↑). `dense.weight` holds the three side by side.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.BoundaryConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     def __init__(
         self,
@@ -43,6 +49,11 @@ class SCNNConv(Layer):
     `order`, and then applies σ. Since Bₖ Bₖ₊₁ = 0, the terms that are not zero are H and two chains
     of Bᵀ and B in turn. `dense.weight` holds H's block, those of the chain that starts with Bᵀ, and
     then those of the other.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.SCNNConv(1, 8, order=2)(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     def __init__(

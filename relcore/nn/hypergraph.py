@@ -28,7 +28,13 @@ def _inverse_root_degrees(s: Structure, dtype: torch.dtype, of_edges: bool = Fal
 
 
 class HGNNConv(Layer):
-    """X' = relu(D_v^−½ H D_e^−1 Hᵀ D_v^−½ X W), from Feng et al. (2019)."""
+    """X' = relu(D_v^−½ H D_e^−1 Hᵀ D_v^−½ X W), from Feng et al. (2019).
+
+    Example:
+        >>> s = relcore.from_hyperedges([[0, 1, 2], [2, 3]], x=torch.randn(4, 8))
+        >>> relcore.nn.HGNNConv(8, 4)(s.x, s).shape  # four vertices and two hyperedges
+        torch.Size([6, 4])
+    """
 
     def __init__(self, in_channels: int, out_channels: int) -> None:
         super().__init__(in_channels, out_channels)
@@ -46,6 +52,11 @@ class UniGCNIIConv(Layer):
 
     z = (1 − α) d_v^−½ Σ_e δ_e^−½ x_e + α x⁰, and x' = relu((1 − β) z + β W z). It is called as
     `layer(x, s, initial)`; without `initial`, x⁰ is x.
+
+    Example:
+        >>> s = relcore.from_hyperedges([[0, 1, 2], [2, 3]], x=torch.randn(4, 8))
+        >>> relcore.nn.UniGCNIIConv(8)(s.x, s).shape  # four vertices and two hyperedges
+        torch.Size([6, 8])
     """
 
     takes_initial = True
@@ -95,7 +106,15 @@ class _SetAttention(nn.Module):
 
 
 class AllSetConv(Layer):
-    """AllSetTransformer (Chien et al. 2022): attention from vertices to hyperedges, and back."""
+    """AllSetTransformer (Chien et al. 2022): attention from vertices to hyperedges, and back.
+
+    Each way, y = LN(q + Σ softmax(leaky_relu(q · K x)) V x) for a learnt q, and then LN(y + MLP y).
+
+    Example:
+        >>> s = relcore.from_hyperedges([[0, 1, 2], [2, 3]], x=torch.randn(4, 8))
+        >>> relcore.nn.AllSetConv(8, 4, heads=2)(s.x, s).shape  # four vertices and two hyperedges
+        torch.Size([6, 4])
+    """
 
     def __init__(self, in_channels: int, out_channels: int, *, heads: int | None = None) -> None:
         super().__init__(in_channels, out_channels)
@@ -115,6 +134,11 @@ class EDHNNConv(Layer):
 
     f and h are MLPs, and g is linear, relu, linear. It is called as `layer(x, s, initial)`; without
     `initial`, x⁰ is x.
+
+    Example:
+        >>> s = relcore.from_hyperedges([[0, 1, 2], [2, 3]], x=torch.randn(4, 8))
+        >>> relcore.nn.EDHNNConv(8)(s.x, s).shape  # four vertices and two hyperedges
+        torch.Size([6, 8])
     """
 
     takes_initial = True

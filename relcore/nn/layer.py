@@ -77,6 +77,18 @@ class Layer(nn.Module):
     products with a number or a column, and relu, it runs as one native call, and a `Model` runs it
     once for each set of cells that it cannot tell apart. To find that out, it is called with a
     stand-in for `x`, so it must not count its calls. Any other layer runs as it is written.
+
+    Example:
+        >>> class Upwards(relcore.nn.Layer):
+        ...     def __init__(self, a, b):
+        ...         super().__init__(a, b)
+        ...         self.mlp = relcore.nn.MLP(a, b)
+        ...
+        ...     def forward(self, x, s):
+        ...         return self.mlp(x + relcore.aggregate(s.relation("boundary"), x))
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")
+        >>> Upwards(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
     """
 
     known_relations: frozenset[str] | None = None  # with these, it refuses to ignore any other

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from relcore import engine
-from relcore.engine.entry import is_watched
 from relcore.engine.merging import run_programs
 from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice, check_integer
+from relcore.internals import is_watched
 from relcore.lifting import as_structure, find_structure
 from relcore.nn import predicting, saving
 from relcore.nn.attending import AttentionConv
@@ -96,6 +96,11 @@ class Model(nn.Module):
         layer_dropout: on each layer's output, before its input is added.
         input_dropout: on the floating features, before anything else.
         linear_head: one linear map after the readout, where there would be two.
+
+    Example:
+        >>> s = relcore.lift([nx.wheel_graph(6), nx.ladder_graph(4)], "ring")
+        >>> relcore.nn.Model("cin++", s, out_channels=3, hidden=16, layers=2)(s).shape
+        torch.Size([2, 3])
     """
 
     outputs = Outputs()  # what they stand for; `predict` goes by it
@@ -319,6 +324,12 @@ def load(
     """Reads a model that `Model.save` wrote, onto the CPU and in eval mode.
 
     A file holds no code, so a layer, norm, lift or rewiring of your own is passed again.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "ring")
+        >>> relcore.nn.Model("cin", s, out_channels=3).save("model.relcore")
+        >>> relcore.nn.load("model.relcore").predict([nx.cycle_graph(5)]).shape
+        torch.Size([1, 3])
     """
     functions = {"layer": layer, "norm": norm, "lift": lift, "rewire": rewire}
     return saving.load(Model, path, functions)

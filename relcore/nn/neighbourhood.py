@@ -38,6 +38,14 @@ class NeighbourhoodConv(Layer):
     Args:
         layers: for each relation's name, a module that is called as `layer(x, edge_index)`, in
             PyG's direction, with `edge_weight=` if the relation has weights.
+
+    Example:
+        >>> from torch_geometric.nn import GraphConv
+        >>> names = "up_adjacency-0", "down_incidence-2"
+        >>> layer = relcore.nn.NeighbourhoodConv({name: GraphConv(4, 4) for name in names})
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")
+        >>> layer(torch.randn(21, 4), s).shape
+        torch.Size([21, 4])
     """
 
     def __init__(

@@ -8,9 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from relcore.engine import Pending
-from relcore.engine.entry import is_watched
 from relcore.engine.trimming import Trimmed, on_rows
 from relcore.errors import check_choice
+from relcore.internals import is_watched, parts_of
 
 NormChoice = str | Callable[[int], nn.Module] | None
 NORMS: dict[str | None, Any] = {
@@ -51,7 +51,7 @@ def normalised(norm: Any, z: Any, s: Any) -> Any:
     if type(z) is Trimmed:
         check_is_by_row(norm)
         return on_rows(lambda x, levels, at: normalised(norm, x[0], levels.structure(at)), [z])
-    norms = [*norm._modules.values()] if isinstance(norm, nn.ModuleList) else [norm]
+    norms = parts_of(norm) if isinstance(norm, nn.ModuleList) else [norm]
     if type(z) is Pending:
         return z.normalised(norms)
     if len(norms) == 1:

@@ -10,7 +10,12 @@ from relcore.errors import check_choice
 
 class Outputs(NamedTuple):
     """With kind "classes" they are the logits of one choice, with "labels" each is the logit of a
-    yes or no of its own, and with "numbers" a target is output · scale + mean."""
+    yes or no of its own, and with "numbers" a target is output · scale + mean.
+
+    Example:
+        >>> relcore.nn.Outputs("labels", names=("toxic",)).meaning(torch.zeros(1, 1))
+        tensor([[0.5000]])
+    """
 
     kind: str = "numbers"
     names: tuple[str, ...] | None = None  # of the targets

@@ -35,7 +35,15 @@ class SharedCellMessages(nn.Module):
 
 
 class PublishedCINConv(CellularLayer):
-    """h'_σ = Dense(‖_r MLP_r(h_σ + Σ messages over r)), over the boundary and upper neighbours."""
+    """h'_σ = Dense(‖_r MLP_r(h_σ + Σ messages over r)), over the boundary and upper neighbours.
+
+    A boundary message is h_τ, and an upper one is relu(W [h_τ ‖ h_δ] + b) for the shared cell δ.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.PublishedCINConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     OWN: ClassVar[tuple[str, ...]] = ("boundary", "upper")
 
@@ -69,6 +77,14 @@ class PublishedCINConv(CellularLayer):
 
 
 class PublishedCINPPConv(PublishedCINConv):
-    """The published CIN with the same branch over lower neighbours."""
+    """The published CIN with the same branch over lower neighbours.
+
+    h'_σ = Dense(‖_r MLP_r(h_σ + Σ messages over r)), for r in boundary, upper and lower.
+
+    Example:
+        >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities
+        >>> relcore.nn.PublishedCINPPConv(1, 8)(s.x, s).shape
+        torch.Size([21, 8])
+    """
 
     OWN = ("boundary", "upper", "lower")

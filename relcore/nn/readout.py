@@ -39,7 +39,15 @@ def check_fits_sample(kind: str) -> None:
 def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
     """Each graph's "mean" or "sum" over its entities; each vertex's row ("node"); each graph's row
     at its vertex `s.root`, by default 0 ("root"); or a row for each of the input's edges ("edge"),
-    which is its cell's, or the sum of its ends' where edges are no cells."""
+    which is its cell's, or the sum of its ends' where edges are no cells.
+
+    `x` is `[entities, channels]`, and the result is `[graphs, channels]` for a mean, sum or root.
+
+    Example:
+        >>> s = relcore.lift([nx.cycle_graph(3), nx.cycle_graph(4)], "ring")
+        >>> relcore.nn.readout(s.x, s, "sum").tolist()  # the number of entities
+        [[7.0], [9.0]]
+    """
     check_choice("readout", kind, READOUTS)
     if s.is_sample:
         check_fits_sample(kind)

@@ -39,6 +39,12 @@ class RelationalConv(nn.Module):
         reduce: "sum", "mean", "min" or "max", or a dict with one of them for each relation.
 
     Modules among the functions become part of the layer. A subclass may pass its own methods.
+
+    Example:
+        >>> layer = relcore.nn.RelationalConv({"upper": lambda own, other, shared: other * shared})
+        >>> s = relcore.lift(nx.complete_graph(3), "clique")
+        >>> layer(torch.arange(7.0)[:, None], s)[0]  # 1 · 3 + 2 · 4
+        tensor([11.])
     """
 
     def __init__(

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from relcore.engine.entry import is_watched
+from relcore.internals import is_watched
 from relcore.nn.block import Block
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import RGCNConv

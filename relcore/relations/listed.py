@@ -39,6 +39,11 @@ class Relation(Caching):
         index: `[arity, tuples]` integers. **Row 0 receives**, which is the reverse of PyG's
             `edge_index`; `Relation.from_edge_index` takes PyG's direction.
         weight: one finite number of any sign for each tuple; without it, all are 1.
+
+    Example:
+        >>> r = relcore.Relation([[0, 0], [1, 2]], weight=[1.0, -1.0])
+        >>> relcore.aggregate(r, torch.tensor([0.0, 5.0, 3.0]))
+        tensor([2., 0., 0.])
     """
 
     shape: tuple[int, int] | None = None  # receivers and senders, once they are known
@@ -90,6 +95,7 @@ class Relation(Caching):
 
     @property
     def weight(self) -> Tensor | None:
+        """`[tuples]`, or None if all are 1."""
         return self._weight
 
     @property

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from relcore._ops import Rows, Summand, Term, admit, linear_sum, offsets_of, ops
+from relcore._ops import Rows, Summand, Term, linear_sum, offsets_of, ops, require_memory
 from relcore.relations.listed import Relation, Visitor
 
 _LISTED_UP_TO = 6  # pairs for each incidence, below which a list of them is quicker to sum over
@@ -19,6 +19,11 @@ class Product(Relation):
         right: by default the transpose of `left`.
         without_self: leaves out τ = σ, and makes the tuples (σ, τ, δ): two entities and one that
             they share, as in lower and upper adjacency. It takes one unweighted, square factor.
+
+    Example:
+        >>> step = relcore.lift(nx.path_graph(3), "none").relation("upper")
+        >>> relcore.aggregate(relcore.Product(step, step), torch.ones(3))  # walks of two steps
+        tensor([2., 2., 2.])
     """
 
     _incidence: tuple[Rows, Rows]  # without self: the rows of the two factors
@@ -153,7 +158,7 @@ class Product(Relation):
         starts = right.offsets.index_select(0, middle)
         counts = right.offsets.index_select(0, middle + 1) - starts
         total = int(counts.sum())
-        admit(56.0 * total, f"Listing {total} tuples", "Leave this relation factored")
+        require_memory(56.0 * total, f"Listing {total} tuples", "Leave this relation factored")
         entry = torch.repeat_interleave(counts, output_size=total)
         onward = torch.arange(total, device=self.device) + (starts - offsets_of(counts)[:-1])[entry]
         entry += first

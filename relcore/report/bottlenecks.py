@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore.curvature import CURVATURES, Curvature, spectral_gap
+from relcore.curvatures import CURVATURES, Curvature, spectral_gap
 from relcore.relations import Collapsed, collapse
 from relcore.structure import Structure
 

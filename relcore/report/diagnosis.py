@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from relcore.curvature import CURVATURES
+from relcore.curvatures import CURVATURES
 from relcore.errors import check_choice, check_integer
 from relcore.experiments.paired import Comparison, check_trials, compare
 from relcore.lifting import structure_of
@@ -190,7 +190,7 @@ def diagnose(
         training: for the trials, as `relcore.experiments.run` takes them: `model`, `epochs`, ...
 
     Example:
-        >>> advice = diagnose(nx.barbell_graph(10, 5), layers=4).advice
+        >>> advice = relcore.report.diagnose(nx.barbell_graph(10, 5), layers=4).advice
         >>> advice.method, advice.num_edges
         ('influence', 1)
     """

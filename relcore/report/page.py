@@ -73,7 +73,12 @@ def write_report(
     title: str = "Diagnosis",
     details: bool = False,
 ) -> None:
-    """Writes one page: the advice and its plots, then the details, folded unless `details`."""
+    """Writes one page: the advice and its plots, then the details, folded unless `details`.
+
+    Example:
+        >>> diagnosis = relcore.report.diagnose(nx.path_graph(6), layers=2)
+        >>> relcore.report.write_report(diagnosis, "report.html")
+    """
 
     def drawn(charts: list[_Chart]) -> list[tuple[str, str, str]]:
         return [(heading, _embedded(plot(diagnosis)), note) for heading, plot, note in charts]

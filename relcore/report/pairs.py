@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relcore.influence.shares import Shares
+from relcore.influences.shares import Shares
 from relcore.lifting.input_graph import input_graph
 from relcore.rewiring.by_influence import vertex_mask
 from relcore.structure import Structure

@@ -5,7 +5,7 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from relcore.curvature import weighted_curvature
+from relcore.curvatures import weighted_curvature
 from relcore.relations import Collapsed, collapse
 from relcore.report.bottlenecks import curvature_among
 from relcore.report.budgets import reach_by_budget

@@ -8,7 +8,7 @@ from torch import Tensor
 from relcore._ops import Rows, ops
 from relcore.errors import as_indices, as_tensor, check_integer, check_range
 from relcore.graphs.edge_lists import GRAPH, VERTEX
-from relcore.influence import influence
+from relcore.influences import influence
 from relcore.lifting.input_graph import joined_vertices, simple_graph_of
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.structure import Structure

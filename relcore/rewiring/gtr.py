@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from relcore._ops import admit, ops
+from relcore._ops import ops, require_memory
 from relcore.errors import SizeLimitError
 from relcore.relations import Collapsed
 from relcore.structure import Structure
@@ -40,7 +40,7 @@ def gtr(s: Structure, graph: Collapsed, budget: int, seed: int) -> Tensor:
             f"GTR is dense and takes graphs of at most {MAX_ENTITIES} entities, got {largest}. "
             'Use "fosr", which is sparse.'
         )
-    admit(
+    require_memory(
         _BYTES_PER_ENTRY * largest**2, f"GTR on {largest} entities", 'Use "fosr", which is sparse'
     )
     joins = ops.join_components(offsets, columns, ptr, budget)

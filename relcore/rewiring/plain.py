@@ -17,6 +17,15 @@ from relcore.graphs import EdgeLists, is_instance, is_pyg_data, simplified
 from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX
 from relcore.graphs.levels import Chooser, LevelMemory, named_level
 from relcore.graphs.pyg import from_data, from_data_list, from_packed_dataset, is_packed, with_store
+from relcore.internals import (
+    choose_graphs,
+    chosen_graphs,
+    forget_cut_graphs,
+    joined_graphs,
+    set_joined_graphs,
+    set_node_counts,
+    store_of,
+)
 from relcore.lifting import is_lifted
 from relcore.lifting.features import nothing
 from relcore.lifting.finding import NEW_EDGES, WAS_PRUNED
@@ -187,7 +196,7 @@ class PlainRewiring:
         return {k: padded(k, v, fills.get(k)) for k, v in data.items()}, bounds
 
     def of_one(self, data: Any, choose: Chooser | None = None) -> Any:
-        given, store = from_data(data, choose), data._store._mapping
+        given, store = from_data(data, choose), store_of(data)
         edges, vertices = self._edge_columns(given)[0], self._vertex_columns(given)[0]
         is_grown = self.method == "virtual"
         changed: dict[str, Any] = {**edges, **vertices, "num_nodes": given.num_vertices + is_grown}
@@ -209,34 +218,35 @@ class PlainRewiring:
                 columns[key] = [part.clone() for part in parts]  # so that each is saved alone
         columns["num_nodes"] = sizes
         return [
-            with_store(data, data._store._mapping | dict(zip(columns, own)))
+            with_store(data, store_of(data) | dict(zip(columns, own)))
             for data, *own in zip(graphs, *columns.values())
         ]
 
     def of_dataset(self, dataset: Any) -> Any:
         out = copy.copy(dataset)
-        out._data_list = None
+        forget_cut_graphs(out)
         if is_packed(out) and 2 * len(out) >= out.len():  # a shuffled one stays so
-            out._indices = None
+            choose_graphs(out, None)
             given = from_packed_dataset(out)
             if given is not None and not _has_loose_rows(given):
-                out._indices = dataset._indices
+                choose_graphs(out, chosen_graphs(dataset))
                 return self._of_packed(out, given)
         graphs = self.of_list(list(dataset))
         if not graphs or type(dataset).get.__qualname__ != "InMemoryDataset.get":
             return graphs
-        out._data, out.slices = out.collate(graphs)
-        out._indices = out.transform = None
+        set_joined_graphs(out, *out.collate(graphs))
+        choose_graphs(out, None)
+        out.transform = None
         return out
 
     def _of_packed(self, out: Any, given: EdgeLists) -> Any:
-        out._data, out.slices = copy.copy(out._data), dict(out.slices)
-        store = out._data._store
+        joined = copy.copy(joined_graphs(out))
+        set_joined_graphs(out, joined, dict(out.slices))
         for tensors, bounds in (self._edge_columns(given), self._vertex_columns(given)):
-            store._mapping.update(tensors)
+            store_of(joined).update(tensors)
             out.slices |= dict.fromkeys(tensors, bounds.cpu())
             sizes = bounds.diff().tolist()  # in the end, the vertices'
-        store.__dict__["_num_nodes"], store["num_nodes"] = sizes, sum(sizes)
+        set_node_counts(joined, sizes)
         return out
 
 
@@ -274,9 +284,10 @@ def rewire_graphs(
         flag: gives `edge_attr` a last column that is 1 on new edges, or makes it of that column.
 
     Example:
-        >>> dataset = relcore.rewire_graphs(TUDataset("data", "MUTAG"), "fosr", 5)
-        >>> batch = next(iter(DataLoader(dataset, 64)))
-        >>> out = GINEConv(Linear(7, 64), edge_dim=4)(batch.x, batch.edge_index, batch.edge_attr)
+        >>> from torch_geometric.utils import from_networkx
+        >>> graphs = [from_networkx(nx.path_graph(n)) for n in (4, 9)]
+        >>> [g.edge_type.bincount().tolist() for g in relcore.rewire_graphs(graphs, "fosr", 2)]
+        [[6, 4], [16, 4]]
     """
     from torch_geometric.data import Batch, InMemoryDataset
 

@@ -160,6 +160,11 @@ def prune(
     Args:
         curvature: "balanced" or "forman", on the collapsed graph, kept up to date.
         keep_connected: skips any pair whose removal would split a component.
+
+    Example:
+        >>> s = relcore.prune(nx.complete_graph(4), num_edges=1)
+        >>> len(s.relations["upper"])  # five edges, both ways
+        10
     """
     check_choice("curvature", curvature, ("balanced", "forman"))
     budget, s = check_integer("num_edges", num_edges), structure_of(s)

@@ -19,6 +19,11 @@ class Loader:
         seed: makes the shuffles repeat. Without it they follow `torch.manual_seed`.
         shard: gives each process of `torch.distributed` its own share. All get equally many
             graphs, so that none waits for another; a few graphs may repeat for that.
+
+    Example:
+        >>> s = relcore.lift([nx.cycle_graph(n) for n in range(3, 8)], "ring")
+        >>> [len(batch) for batch in relcore.Loader(s, batch_size=2, shuffle=True)]
+        [2, 2, 1]
     """
 
     def __init__(

@@ -87,10 +87,7 @@ class NeighborLoader:
     """Yields the neighbourhoods of `batch_size` vertices at a time, as structures.
 
     The first `batch.batch_size` vertices of a batch are its seeds, and `batch.n_id` numbers its
-    vertices in the whole. A `Model` with `readout="node"` gives `[batch.batch_size, out_channels]`:
-
-        for batch in NeighborLoader(data, [10, 10], data.train_mask, lift="clique"):
-            F.cross_entropy(model(batch), batch.y[: batch.batch_size]).backward()
+    vertices in the whole. A `Model` with `readout="node"` gives `[batch.batch_size, out_channels]`.
 
     Args:
         data: a structure, or anything that `relcore.lift` takes.
@@ -104,6 +101,13 @@ class NeighborLoader:
         model: a `Model`, so that just the cells that it needs are drawn.
         shard: gives each process of `torch.distributed` its own share, as in `Loader`.
         prefetch: draws each batch in a thread while the one before it is in use.
+
+    Example:
+        >>> loader = relcore.NeighborLoader(nx.karate_club_graph(), [5, 5], [33, 0], lift="clique")
+        >>> model = relcore.nn.Model("cin", loader, out_channels=3, layers=2, readout="node")
+        >>> batch = next(iter(loader))
+        >>> batch.n_id[:2].tolist(), model(batch).shape
+        ([33, 0], torch.Size([2, 3]))
     """
 
     def __init__(

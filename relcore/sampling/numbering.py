@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from relcore._ops import admit, ops
+from relcore._ops import ops, require_memory
 
 _AT_ONCE = 1 << 17  # so that the table follows the different cells, not their repeats
 
@@ -38,6 +38,6 @@ class Numbering:
     def _make_room(self, count: int) -> None:
         slots = 1 << (count * 3 // 2 + 16).bit_length()
         what, advice = f"Numbering {count} cells", "Use smaller fan-outs or fewer seeds"
-        admit(slots * (8.0 + 3 * self._width), what, advice)
+        require_memory(slots * (8.0 + 3 * self._width), what, advice)
         self._table, self._room = torch.zeros(slots, dtype=torch.long), slots * 2 // 3
         self._known = torch.empty(self._room, self._width, dtype=torch.int32)

@@ -14,6 +14,7 @@ from torch import Tensor
 from relcore._ops import offsets_of, ops
 from relcore.graphs.edge_lists import EDGE, GRAPH, OTHER, VERTEX, is_index
 from relcore.graphs.pyg import as_rows, unshifted
+from relcore.internals import store_of
 from relcore.relations import Relation
 from relcore.structure import attributes
 from relcore.structure.flat import Flat, flatten, is_sizes, joined_description, sizes_key, unflatten
@@ -125,7 +126,7 @@ def to_data(s: Table) -> Any:
         "tuples": tuples,
     }
     data = Data()
-    data._store._mapping.update(
+    store_of(data).update(
         fields, num_nodes=s.num_entities, **{DESCRIPTION: json.dumps(description)}
     )
     return data
@@ -135,7 +136,7 @@ class Exported:
     """One graph from `to_data`, for edits that are not worth converting it there and back."""
 
     def __init__(self, data: Any) -> None:
-        self._data, self._store = data, data._store._mapping
+        self._data, self._store = data, store_of(data)
         self.description = json.loads(self._store[DESCRIPTION])
 
     def get(self, key: str) -> Any:
@@ -151,7 +152,7 @@ class Exported:
         out, old = copy.copy(self._data), self.description
         new = {"recipe": [*old["recipe"], step], "names": old["names"] | {f"{VERTEX}/{name}": name}}
         padded = torch.constant_pad_nd(values, (0, 0, 0, self._store["num_nodes"] - len(values)))
-        out._store._mapping.update({name: padded, DESCRIPTION: json.dumps(old | new)})
+        store_of(out).update({name: padded, DESCRIPTION: json.dumps(old | new)})
         return out
 
 
@@ -195,7 +196,7 @@ def _entries(data: Any, name: str) -> list[Any]:
 
 
 def from_data[T: Table](kind: type[T], data: Any) -> T:
-    store = data._store._mapping
+    store = store_of(data)
     description = _description(store)
     *columns, checksums = store[SIZES].unbind(1) if "sizes" in description else [None]
     arrays = dict(zip(description.get("sizes", ()), columns))

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from relcore._ops import Rows, ops
 from relcore.graphs.pyg import with_store
+from relcore.internals import store_of
 from relcore.relations import Collapsed
 from relcore.structure.pyg import DESCRIPTION, OWN, SHAPES, SIZES, checksum, exported_value
 from relcore.structure.table import Table
@@ -77,7 +78,7 @@ def with_pairs(
 ) -> Any | None:
     """One graph from `to_data`, with the symmetric relation of the pairs that `choose` finds in its
     collapsed graph, and a step, as JSON. None unless the graph is small and as it was exported."""
-    store = data._store._mapping
+    store = store_of(data)
     plan = _extension(text, step, name) if isinstance(text := store[DESCRIPTION], str) else None
     if plan is None or not store.keys() <= plan.names or not store.keys() >= {*plan.tuples, *_CORE}:
         return None

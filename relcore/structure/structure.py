@@ -9,12 +9,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.data._utils.collate import default_collate_fn_map
 
 from relcore._ops import Rows, Summand, Term, linear_sum
 from relcore.errors import as_indices, as_tensor, check_choice, check_integer
 from relcore.graphs.edge_lists import EDGE, GRAPH, VERTEX
 from relcore.graphs.pyg import checked_edge_index
+from relcore.internals import default_collate_fn_map
 from relcore.relations import Relation
 from relcore.structure import attributes, export, flat, pyg, storage
 from relcore.structure.slicing import selection_of, take_graphs
@@ -51,7 +51,9 @@ class _Batch:
 
 
 class Structure(Table, _Batch):
-    """Entities and the relations among them (Definition 2.4), for one graph or many.
+    """Entities and the relations among them, for one graph or many.
+
+    It is to relcore what `Data` and `Batch` are to PyG. `relcore.lift` makes one from graphs.
 
     Args:
         num_entities: the number of entities, over all graphs.
@@ -60,8 +62,19 @@ class Structure(Table, _Batch):
         y: one target for each graph, for each vertex or for each entity.
         ptr: where each graph's entities start, and their total; by default there is one graph.
 
-    The user's data is in `graph_data`, `vertex_data`, `cell_data` and `edge_data`. `s.name` reads
-    from any of them, and `s.name = t` writes to the one that fits. All of it follows batches.
+    Attributes:
+        x, edge_attr: `[entities, channels]`; the edges' features lie on their cells.
+        y: a row for each graph, vertex or entity.
+        relations: a dict of what models, rewiring and the analyses read.
+        num_entities, num_vertices, num_graphs: totals. `len(s)` counts the graphs too.
+        graph_data, vertex_data, cell_data, edge_data: your data, which follows batches. `s.name`
+            reads from any of these dicts, and `s.name = t` writes to the one that fits.
+
+    Example:
+        >>> follows = relcore.Relation([[0, 0], [1, 2]])  # 0 hears 1 and 2
+        >>> s = relcore.Structure(3, {"follows": follows}, x=torch.eye(3))
+        >>> relcore.aggregate(s.relation("follows"), s.x)[0]
+        tensor([0., 1., 1.])
     """
 
     entity_counts = property(lambda s: s.ptr.diff(), lambda s, _: None)
@@ -305,12 +318,24 @@ def _checked_relations(relations: Any) -> Mapping[str, Relation]:
 
 
 def load(path: str | os.PathLike[str]) -> Structure:
-    """Reads a structure that `Structure.save` wrote, onto the CPU."""
+    """Reads a structure that `Structure.save` wrote, onto the CPU.
+
+    Example:
+        >>> relcore.lift(nx.cycle_graph(4), "ring").save("square.relcore")
+        >>> relcore.load("square.relcore").num_entities
+        9
+    """
     return storage.load(path, partial(flat.unflatten, Structure))
 
 
 def pack(structures: Sequence[Structure] | Structure) -> Structure:
-    """Joins structures with the same relations and data into one."""
+    """Joins structures with the same relations and data into one.
+
+    Example:
+        >>> s = relcore.lift(nx.cycle_graph(4), "ring")
+        >>> relcore.pack([s, s]).ptr.tolist()
+        [0, 9, 18]
+    """
     if isinstance(structures, Structure):
         return structures
     if not structures or not all(isinstance(s, Structure) for s in structures):

@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <mutex>
 
-#include "ops/tensor.h"
+#include "backends/tensor.h"
 
 namespace relcore::cpu {
 

@@ -23,7 +23,7 @@ class Cpu {
 
   Tensor allocate(const Shape& shape, ScalarType type) const {
     const double bytes = static_cast<double>(strides_of(shape).back()) * bytes_of(type);
-    memory.admit(bytes, "Use less data at once", "A result");
+    memory.require_room(bytes, "Use less data at once", "A result");
     return cpu::allocate(shape, type, static_cast<size_t>(bytes));
   }
 
@@ -97,8 +97,8 @@ class Cpu {
   // f(item, team). A team's scratch starts as zeros and passes from one item to the next.
   template <class F>
   void for_each_team(int64_t count, int64_t scratch_bytes, F f, int64_t grain = 64) const {
-    memory.admit(1.0 * scratch_bytes * cpu::workers_for(count, grain), "Use fewer threads",
-                 "Working space");
+    memory.require_room(1.0 * scratch_bytes * cpu::workers_for(count, grain), "Use fewer threads",
+                        "Working space");
     for_each_with(
         count, grain, [&](int worker) { return Team(worker, scratch_bytes); },
         [&](int64_t i, Team& team) { f(i, team); });
@@ -117,7 +117,7 @@ class Cpu {
 
   Tally tally(int64_t size) {
     const int copies = cpu::thread_count();
-    memory.admit(4.0 * size * copies, "Use fewer threads", "Working space");
+    memory.require_room(4.0 * size * copies, "Use fewer threads", "Working space");
     kept_.push_back(allocate({copies, size}, ScalarType::Int));
     uint32_t* counts = static_cast<uint32_t*>(kept_.back().data_ptr());
     for_each(size * copies, [=](int64_t i) { counts[i] = 0; }, 1 << 16);

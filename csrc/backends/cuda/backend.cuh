@@ -13,8 +13,8 @@
 
 #include "backends/cuda/loops.cuh"
 #include "backends/cuda/parcel.cuh"
+#include "backends/tensor.h"
 #include "core/memory.h"
-#include "ops/tensor.h"
 
 namespace relcore {
 
@@ -238,7 +238,7 @@ class Cuda {
   int64_t affordable_teams(int64_t wanted, int64_t bytes) const {
     constexpr double kUnasked = 16 << 20;  // torch takes memory from the card in larger pieces
     if (wanted * bytes <= kUnasked) return wanted;
-    memory.admit(1.0 * bytes, "Use less data at once", "Working space");
+    memory.require_room(1.0 * bytes, "Use less data at once", "Working space");
     const double budget = larger(kUnasked, smaller(CardBytes().free / 2.0, memory.bytes() / 4));
     return std::clamp<int64_t>(static_cast<int64_t>(budget / bytes), 1, wanted);
   }

@@ -21,10 +21,10 @@ RELCORE_INLINE float or_one(const float* factor) { return factor ? *factor : 1; 
 
 struct Input {
   Features<const float> raw;
-  const float* affine;  // [groups, kAffineRows, width], or none
-  const float* reach;   // rows where this is 0 count as zeros
-  const float* factor;  // of an added input, or none
-  bool relu;            // applied after the affine
+  const float* affine;     // [groups, kAffineRows, width], or none
+  const float* live_rows;  // rows where this is 0 count as zeros
+  const float* factor;     // of an added input, or none
+  bool relu;               // applied after the affine
   bool is_added;
   int64_t first_column;  // of the weight
 

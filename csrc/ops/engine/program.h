@@ -115,7 +115,8 @@ class Program : public Runner {
                       : kind == kShared ? Step(shared(width))
                                         : Step(stage(own)));
       values.push_back(own);
-      memory.admit(4.0 * (workspace_size += room(own)), "Use smaller batches", "A layer's states");
+      memory.require_room(4.0 * (workspace_size += room(own)), "Use smaller batches",
+                          "A layer's states");
     }
     require(!steps.empty() && values.back().width == out_width && !values.back().groups,
             "a program must end in a step that gives its output");
@@ -291,8 +292,8 @@ class Program : public Runner {
                                kernel.mapped_width});
       kernel.mapped_width += is_added ? 0 : given.width;
     }
-    memory.admit(16.0 * (own.width + 16) * (kernel.mapped_width + 128) * groups,
-                 "Use narrower layers", "Working space");
+    memory.require_room(16.0 * (own.width + 16) * (kernel.mapped_width + 128) * groups,
+                        "Use narrower layers", "Working space");
     const int64_t weights = groups * own.width * kernel.mapped_width;
     kernel.weight = floats(step.weight = held(weights), weights);
     require(kernel.weight || weights == 0, "a mapped input needs a weight");

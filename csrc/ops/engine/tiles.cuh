@@ -129,9 +129,9 @@ struct Part {
     if (has(i) && column < x.width) strip.at[i].store(x.data + row(i) * x.width + column);
   }
 
-  RELCORE_DEVICE void clear_outside(Strip& strip, bool has_column, const float* reach) const {
+  RELCORE_DEVICE void clear_outside(Strip& strip, bool has_column, const float* live_rows) const {
     RELCORE_EACH_IN_STRIP(i) if (!has_column || !has(i)) strip.at[i] = One::all(0);
-    if (reach) RELCORE_EACH_IN_STRIP(i) if (reach[row(i)] == 0) strip.at[i] = One::all(0);
+    if (live_rows) RELCORE_EACH_IN_STRIP(i) if (live_rows[row(i)] == 0) strip.at[i] = One::all(0);
   }
 
   RELCORE_DEVICE Strip copies() const {
@@ -146,7 +146,7 @@ struct Part {
     const dense::Reader<One> reader(input, group, smaller(column, input.raw.width - 1));
     Strip strip = load(reader.raw, reader.column);
     RELCORE_EACH_IN_STRIP(i) strip.at[i] = reader.value(strip.at[i]) * reader.factor;
-    clear_outside(strip, column < input.raw.width, input.reach);
+    clear_outside(strip, column < input.raw.width, input.live_rows);
     return strip;
   }
 
@@ -289,7 +289,7 @@ struct PullInput : StageBackward {
     dense::Sums sums;
     own.for_tiles([&] {
       Strip gradient = input.is_added ? own.arriving(upstream, column) : mapped_back(own, column);
-      own.clear_outside(gradient, column < width, input.reach);
+      own.clear_outside(gradient, column < width, input.live_rows);
       if (input.affine || input.relu || input.factor) {
         const dense::Reader<One> reader(input, own.group, smaller(column, width - 1));
         const Strip stored = own.load(reader.raw, reader.column);

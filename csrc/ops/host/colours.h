@@ -3,29 +3,17 @@
 
 #include "backends/cpu/backend.h"
 #include "ops/structure.h"
+#include "ops/terms.h"
 #include "solvers/structure/colours.h"
 
 namespace relcore {
 
-// Relations on n entities, each as rows, and with members if it is factored.
-struct RelationLists {
-  Tensors offsets, columns;
-  MaybeTensors member_offsets, member_columns;
-
-  size_t size() const {
-    const size_t count = offsets.size();
-    require(
-        columns.size() == count && member_offsets.size() == count && member_columns.size() == count,
-        "the lists that describe the relations must have the same length");
-    return count;
-  }
-
-  SharedCells at(Call<Cpu>& call, size_t k, int64_t n, int64_t num_columns) const {
-    require(offsets[k].numel() == n + 1, "each relation must have ", n, " rows");
-    return {call.rows(offsets[k], columns[k], num_columns),
-            call.members(member_offsets[k], member_columns[k], n)};
-  }
-};
+inline SharedCells relation_at(Call<Cpu>& call, const RelationLists& lists, size_t k, int64_t n,
+                               int64_t num_columns) {
+  require(lists.offsets[k].numel() == n + 1, "each relation must have ", n, " rows");
+  return {call.rows(lists.offsets[k], lists.columns[k], num_columns),
+          call.members(lists.member_offsets[k], lists.member_columns[k], n)};
+}
 
 // Rows share a colour if their keys have the same bytes and they hear the same multisets. Over
 // relation k, a row hears heard[k] at its columns; with members, it hears the pairs (τ, δ).
@@ -54,7 +42,7 @@ inline std::tuple<Tensor, Tensor> refine_colours(Tensors keys, Tensors heard, Te
   Listener listener;
   for (size_t k = 0; k < heard.size(); ++k) {
     const Id* colours = call.input<Id>(heard[k], "heard", {member_offsets[k] ? n : kAny});
-    const auto [rows, members] = lists.at(call, k, n, heard[k].numel());
+    const auto [rows, members] = relation_at(call, lists, k, n, heard[k].numel());
     members.offsets ? listener.hear(hashes, rows, members, colours)
                     : listener.hear(hashes, rows, colours);
   }
@@ -131,11 +119,12 @@ inline Tensors colour_tuples(Tensor colours, Tensor firsts, Tensors offsets, Ten
   std::vector<ColourTuples> tuples;
   int64_t total = 0;
   for (int64_t k = 0; k < relations; ++k)
-    total +=
-        tuples.emplace_back(call, lists.at(call, k, n, n), Span<const Id>{first, first + count})
-            .size();
+    total += tuples
+                 .emplace_back(call, relation_at(call, lists, k, n, n),
+                               Span<const Id>{first, first + count})
+                 .size();
   if (total > most) return {};
-  call.memory.admit(16.0 * total, "Lower `most`", "Listing ", total, " tuples");
+  call.memory.require_room(16.0 * total, "Lower `most`", "Listing ", total, " tuples");
   std::vector<Tensors> listed(relations);
   call.for_each(
       relations, [&](int64_t k) { listed[k] = tuples[k].list(call, colour); },

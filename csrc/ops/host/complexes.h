@@ -206,9 +206,10 @@ inline std::tuple<Tensor, Tensor> list_balls(Tensor offsets, Tensor neighbours, 
   const Rows graph = call.sorted_rows(offsets, neighbours);
   const int64_t n = graph.num_rows;
   const auto starts = call.empty<Offset>({n + 1});
-  const auto admit = [&](double members) {
-    call.memory.admit(complex_bytes(2.0 * n, members, 0), "Lower hops or lift fewer graphs at once",
-                      "Balls with ", members, " members or more");
+  const auto require_room = [&](double members) {
+    call.memory.require_room(complex_bytes(2.0 * n, members, 0),
+                             "Lower hops or lift fewer graphs at once", "Balls with ", members,
+                             " members or more");
   };
   if (hops == 1) {  // a row, with its own vertex put in place
     const auto members = call.empty<Id>({graph.num_slots + n});
@@ -228,10 +229,10 @@ inline std::tuple<Tensor, Tensor> list_balls(Tensor offsets, Tensor neighbours, 
     const int64_t size = starts[v] = std::ssize(search.around(static_cast<Id>(v)));
     if (size < 256) return;
     const int64_t before = in_large_balls.fetch_add(size);
-    if (before >> 22 != (before + size) >> 22) admit(before);
+    if (before >> 22 != (before + size) >> 22) require_room(before);
   });
   const int64_t total = call.total(starts.data, n);
-  admit(total);
+  require_room(total);
   const auto members = call.empty<Id>({total});
   call.for_each_with(n, 256, make, [&](int64_t v, BallSearch& search) {
     Id* out = members.data + starts[v];

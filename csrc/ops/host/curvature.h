@@ -90,8 +90,8 @@ inline Tensor edge_betweenness(Tensor offsets, Tensor neighbours, Tensor ptr) {
   const auto measure = [&](int64_t g, int parts) {
     const Id first = starts[g], last = starts[g + 1];
     const Offset base = graph.offsets[first], slots = graph.offsets[last] - base;
-    call.memory.admit(parts * (8.0 * slots + 32.0 * (last - first)), "Use fewer threads",
-                      "Working space");
+    call.memory.require_room(parts * (8.0 * slots + 32.0 * (last - first)), "Use fewer threads",
+                             "Working space");
     std::vector<double> totals(parts * slots);
     cpu::run_workers(parts, 0, [&](int part) {
       Betweenness search(graph, first, last);

@@ -49,8 +49,8 @@ void write_searched_cells(ComplexBuilder<Cpu>& builder, MakeSearch make, bool ar
           if ((counter.slots += cell.size()) < (1 << 21)) return;
           const int64_t found = all_cells += std::exchange(counter.cells, 0);
           const int64_t faces = all_slots += std::exchange(counter.slots, 0);
-          call.memory.admit(complex_bytes(found, faces, feature_bytes), advice, "The first ", found,
-                            " cells of this lift");
+          call.memory.require_room(complex_bytes(found, faces, feature_bytes), advice, "The first ",
+                                   found, " cells of this lift");
           require_entities(found);
         });
         cells[root] = own_cells, slots[root] = own_slots;
@@ -164,9 +164,9 @@ inline std::tuple<Tensor, Tensor, Tensor, Tensor, Tensor, Tensor> lift_ksets(
     const int64_t n = blocks[g + 1] - blocks[g];
     sets += binomial(n, k), tuples += binomial(n, k) * k * (n - k), largest = larger(largest, n);
   }
-  call.memory.admit(sets * (24.0 + 4 * k + feature_bytes) + 4 * tuples,
-                    "Lower k or lift fewer graphs at once", "A lift of ", sets, " sets and ",
-                    tuples, " tuples");
+  call.memory.require_room(sets * (24.0 + 4 * k + feature_bytes) + 4 * tuples,
+                           "Lower k or lift fewer graphs at once", "A lift of ", sets, " sets and ",
+                           tuples, " tuples");
   require_entities(sets);
 
   const Subsets subsets(largest, k);

@@ -50,7 +50,7 @@ class PerGraph : public Call<Cpu> {
     double pairs = 0;
     for (size_t g = 0; g < steps.size(); ++g)
       pairs += smaller<double>(budget, std::pow(starts[g + 1] - starts[g], 2) / 2);
-    memory.admit(128 * pairs, "Lower num_edges", "Adding ", pairs, " pairs");
+    memory.require_room(128 * pairs, "Lower num_edges", "Adding ", pairs, " pairs");
     require_entities(all.num_edges + pairs);
   }
 

@@ -23,7 +23,7 @@ inline std::tuple<Tensor, Tensor, Tensor> rewire_digl(Tensor offsets, Tensor nei
   for (int64_t g = 0; g + 1 < starts.size(); ++g)
     std::fill(room + starts[g], room + starts[g + 1], smaller(k, starts[g + 1] - starts[g]));
   const int64_t most = call.total(room, n);
-  call.memory.admit(16.0 * most, "Lower k", "Keeping ", most, " senders");
+  call.memory.require_room(16.0 * most, "Lower k", "Keeping ", most, " senders");
   const auto senders = call.empty<Id>({most});
   const auto weights = call.empty<float>({most});
   const auto rows = call.empty<Offset>({n + 1});
@@ -72,17 +72,17 @@ inline Tensors rewire_laser(Tensor offsets, Tensor neighbours, Tensor ptr, int64
   const StartBlocks blocks(graph, call.blocks(ptr, graph), Laser::kStarts, 64);
   const auto make = [&] { return Laser(graph, blocks.largest, radius, rho); };
   Offset* places = call.keep(call.filled<Offset>({(radius - 1) * n + 1}, 0));
-  std::atomic<int64_t> counted{0}, admitted{1 << 20};
+  std::atomic<int64_t> counted{0}, checked_up_to{1 << 20};
   blocks.for_each(
       call, Laser::kBytesPerVertex, make, [&](const StartBlocks::Block& block, Laser& laser) {
         int64_t own = 0;
         laser.count(block.first, block.starts, block.count, [&](Id v, int64_t r, int64_t pairs) {
           own += places[(r - 2) * n + v] = pairs;
         });
-        if (const int64_t pairs = counted += own; pairs > admitted) {
-          call.memory.admit(kBytesPerPair * pairs, "Lower rho or the radius", "Adding over ", pairs,
-                            " pairs");
-          admitted = pairs + pairs / 16;
+        if (const int64_t pairs = counted += own; pairs > checked_up_to) {
+          call.memory.require_room(kBytesPerPair * pairs, "Lower rho or the radius", "Adding over ",
+                                   pairs, " pairs");
+          checked_up_to = pairs + pairs / 16;
         }
       });
   Id* chosen = call.temporary<Id>(call.total(places, (radius - 1) * n));

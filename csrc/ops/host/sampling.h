@@ -23,10 +23,11 @@ inline Rows unchecked_rows(Call<Cpu>& call, const Tensor& offsets, const Tensor&
           columns.numel()};
 }
 
-inline void admit_tuples(const Call<Cpu>& call, int64_t count, int64_t most, double bytes_each) {
+inline void require_room_for_tuples(const Call<Cpu>& call, int64_t count, int64_t most,
+                                    double bytes_each) {
   require<SizeLimit>(most < 0 || count <= most, "more than ", most, " tuples were drawn");
-  call.memory.admit(count * bytes_each, "Use smaller fan-outs or fewer seeds", "A batch's ", count,
-                    " tuples");
+  call.memory.require_room(count * bytes_each, "Use smaller fan-outs or fewer seeds", "A batch's ",
+                           count, " tuples");
 }
 
 // Also gives the senders, and with members their groups; and the slots that each of these were in.
@@ -58,7 +59,7 @@ inline Drawn sample_rows(Tensor offsets, Tensor columns, MaybeTensor member_offs
   };
   call.for_each(n, count_of, is_factored ? kReceiversInTask : 4096);
   const int64_t count = call.total(starts.data, n);
-  admit_tuples(call, count, most, 48 << is_factored);
+  require_room_for_tuples(call, count, most, 48 << is_factored);
 
   const auto found = call.empty<Id>({1 + is_factored, count});
   const auto slots = call.empty<Offset>({1 + is_factored, count});
@@ -129,14 +130,14 @@ inline Drawn sample_cells(Tensor offsets, Tensor neighbours, Tensor hub_rows, Te
       if (fanout >= 0 && fanout < 1024) continue;
       const int64_t earlier = so_far.fetch_add(starts[i], std::memory_order_relaxed);
       if ((earlier + starts[i]) >> 20 != earlier >> 20)
-        admit_tuples(call, earlier + starts[i], most, positions * (32.0 + 12 * width));
+        require_room_for_tuples(call, earlier + starts[i], most, positions * (32.0 + 12 * width));
     }
   };
   call.for_each_with(
       std::ssize(parts), 1, [&](int) { return CellTuples(graph, hubs, width, has_rings, fanout); },
       draw);
   const int64_t count = call.total(starts.data, n);
-  admit_tuples(call, count, most, positions * (32.0 + 12 * width));
+  require_room_for_tuples(call, count, most, positions * (32.0 + 12 * width));
 
   const auto found = call.empty<Id>({positions, count, width});
   const auto signs = call.empty<float>({count});

@@ -37,8 +37,8 @@ class StartBlocks {
   template <class Make, class F>
   void for_each(const Call<Cpu>& call, int64_t bytes_per_vertex, Make make, F f) const {
     const int64_t count = std::ssize(blocks_), grain = largest > large_ ? 1 : 32;
-    call.memory.admit(1.0 * bytes_per_vertex * largest * cpu::workers_for(count, grain),
-                      "Use fewer threads", "Working space");
+    call.memory.require_room(1.0 * bytes_per_vertex * largest * cpu::workers_for(count, grain),
+                             "Use fewer threads", "Working space");
     call.for_each_with(
         count, grain, [&](int) { return make(); },
         [&](int64_t i, auto& state) { f(blocks_[i], state); });

@@ -54,7 +54,8 @@ class Neighbourhood {
     around_ = graph[centre];
     words_ = around_.size() / 64 + 1;
     if (!is_affordable(centre))
-      MemoryLimit().admit(2.0 * bytes_around(centre), "Use af3 or af4", "An edge between two hubs");
+      MemoryLimit().require_room(2.0 * bytes_around(centre), "Use af3 or af4",
+                                 "An edge between two hubs");
     sets_.assign(words_, 0);  // set 0 is empty
     far_sets_.assign(words_, 0);
     int64_t work = 0;

@@ -27,7 +27,7 @@ class Forward {
     if (group != std::exchange(group_, group)) transpose_weight();
     bool is_started = false;
     for (const Input& input : stage_.inputs) {
-      const bool overwrites = !is_started && !input.is_added && !input.reach;
+      const bool overwrites = !is_started && !input.is_added && !input.live_rows;
       if (!is_started && !overwrites) std::fill_n(tile_.get(), rows.size() * stride_, 0.0f);
       is_started = true;
       Reached reached(input, rows, tile_.get(), stride_);

@@ -69,14 +69,14 @@ struct Reached {
   float* partners[kTileRows];  // the same rows of the stage's own tile
 
   Reached(const Input& input, Span<const Id> all, float* tile, int64_t stride) {
-    const float *raw = input.raw.data, *reach = input.reach;
+    const float *raw = input.raw.data, *live_rows = input.live_rows;
     const int64_t width = input.raw.width;
     int64_t n = 0;
     const auto put = [&](int64_t i) {
       rows[n] = all[i], values[n] = raw + all[i] * width, partners[n] = tile + i * stride;
     };
-    if (reach) {
-      for (int64_t i = 0; i < all.size(); n += reach[all[i++]] != 0) put(i);
+    if (live_rows) {
+      for (int64_t i = 0; i < all.size(); n += live_rows[all[i++]] != 0) put(i);
     } else {
       for (; n < all.size(); ++n) put(n);
     }

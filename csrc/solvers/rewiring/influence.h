@@ -52,7 +52,7 @@ class RaiseInfluence {
 
   template <class Call>
   bool grow(int64_t budget, Random& random, const Call& call) {
-    call.memory.admit(greedy_.bytes(), "Lower the depth", "Working space");
+    call.memory.require_room(greedy_.bytes(), "Lower the depth", "Working space");
     while (std::ssize(greedy_.added) < budget) {
       if (!greedy_.step(random, call)) return false;
     }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from relcore._ops import admit
+from relcore._ops import require_memory
 from relcore.data.found import Found, labelled, names_if_distinct
 from relcore.data.text import TextFormat, UnclearFile
 
@@ -21,7 +21,9 @@ class _Network:
     def start(self, section: str, words: list[str]) -> None:
         self.section, self.matrix_row = section, 0
         if section == "vertices" and self.names is None:
-            admit(100.0 * int(words[0]), f"{words[0]} vertices", "Check the *Vertices line")
+            require_memory(
+                100.0 * int(words[0]), f"{words[0]} vertices", "Check the *Vertices line"
+            )
             self.names, self.first_side = [None] * int(words[0]), int([*words, "0"][1])
         elif section not in ("network", "arcs", "edges", "arcslist", "edgeslist", "matrix"):
             raise ValueError(f"*{section} has no place in the file of one network")

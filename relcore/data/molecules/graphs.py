@@ -105,6 +105,14 @@ def from_smiles(texts: Iterable[str | None], progress: bool = True) -> Molecules
     Args:
         texts: a list or a column of SMILES.
         progress: shows a bar on standard error, once this has taken a second.
+
+    Returns:
+        Graphs whose `x` is `[atoms, 9]` and whose `edge_attr` is `[2 · bonds, 3]`, all categories.
+
+    Example:
+        >>> phenol = relcore.from_smiles(["CCO", "c1ccccc1O"])[1]
+        >>> phenol.x.shape, phenol.edge_attr.shape
+        (torch.Size([7, 9]), torch.Size([14, 3]))
     """
     molecules = read_molecules(as_texts(texts), progress)
     if rows := (~molecules.graph_data["is_read"]).nonzero().view(-1).tolist():

@@ -31,6 +31,10 @@ def scaffolds(texts: Iterable[str | None], progress: bool = False) -> Tensor:
     """A number for each molecule's scaffold, from 0 in order of appearance; -1 if it is unreadable.
 
     As in MoleculeNet's split, chirality is left out, and all molecules with no ring share one.
+
+    Example:
+        >>> relcore.data.molecules.scaffolds(["c1ccccc1O", "CCO", "c1ccccc1N"]).tolist()
+        [0, 1, 0]
     """
     listed, number = as_texts(texts), {b"": -1}
     found: Any = (

@@ -84,10 +84,15 @@ def _open(path: Path, column: str | None, form: TextFormat, is_alone: bool) -> t
 def read_smiles(
     path: str | os.PathLike[str], column: str | None = None, form: TextFormat | None = None
 ) -> list[str]:
-    """The text of each row of a table or a .smi file, be it a molecule or not.
+    r"""The text of each row of a table or a .smi file, be it a molecule or not.
 
     `column` is a name, or a number from 1; by default the one that is named like "smiles". A list
     of SMILES with no header needs none, and is read whatever name is asked for.
+
+    Example:
+        >>> _ = Path("new.csv").write_text("name,smiles\nethanol,CCO\n")
+        >>> relcore.data.molecules.read_smiles("new.csv")
+        ['CCO']
     """
     table, place = _open(Path(path).expanduser(), column, form or TextFormat(), is_alone=True)
     return table.columns[place].to_pylist()

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from relcore._ops import admit
+from relcore._ops import require_memory
 from relcore.data.text import TextFormat, UnclearFile, read_text, suffix_of
 
 _QUOTED = r'"[^"]*"'
@@ -129,7 +129,7 @@ def _cells(lines: Any, delimiter: str, has_quotes: bool) -> tuple[list[Any], np.
         bare = pc.replace_substring_regex(lines, f"(^|{mark})(?:{_QUOTED})+", r"\1")
     widths = pc.count_substring(bare, delimiter).to_numpy() + 1
     width = int(widths.max())
-    admit(9.0 * width * len(lines), f"A table of {width} columns", "Name its --format")
+    require_memory(9.0 * width * len(lines), f"A table of {width} columns", "Name its --format")
     empty, newline = (pa.scalar(text, pa.large_string()) for text in ("", "\n"))
     ends = newline
     if widths.min() < width:

@@ -228,6 +228,10 @@ def read_config(
     Args:
         data_dir: where a configuration that ships finds its files.
         device: instead of the file's.
+
+    Example:
+        >>> len(relcore.experiments.read_config("cocitation").cells)
+        2
     """
     path, shipped = Path(file), shipped_configs()
     folder = path.parent

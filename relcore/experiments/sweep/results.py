@@ -207,9 +207,3 @@ class SweepResult:
             for choice in (self.choices.values() if self.config.tune else ())
             for cell in choice.among
         ]
-
-    def write(self) -> None:
-        from relcore.experiments.sweep import plots, tables
-
-        tables.write_all(self)
-        plots.write_all(self)

@@ -18,6 +18,7 @@ from relcore.experiments import preparation, usage
 from relcore.experiments.executors import Executor, InProcess, LocalCores, RayCluster
 from relcore.experiments.sources import check_unchanged, source_of
 from relcore.experiments.splits import Split
+from relcore.experiments.sweep import tables
 from relcore.experiments.sweep.config import Cell, Config, grouped, read_config
 from relcore.experiments.sweep.migration import changed_in, earlier_settings
 from relcore.experiments.sweep.records import (
@@ -206,13 +207,19 @@ def sweep(
     ray: str | None = None,
     progress: bool = False,
 ) -> SweepResult:
-    """Runs a grid, as `relcore sweep` does, and resumes from the trials already in `output`.
+    r"""Runs a grid, as `relcore sweep` does, and resumes from the trials already in `output`.
 
     Args:
         output: the folder for trials, tables and plots; by default results/NAME.
         workers: trials at a time, by default one for each core. They are spawned processes, so a
             calling script needs its `if __name__ == "__main__"` guard.
         ray: the address of a Ray cluster to use instead.
+
+    Example:
+        >>> grid = 'data = "RingTransfer"\nsize = 4\ntrials = 1\nepochs = 1\nlayers = [1, 2]'
+        >>> _ = Path("grid.toml").write_text(grid)
+        >>> [row["layers"] for row in relcore.experiments.sweep("grid.toml", workers=1).rows()]
+        [1, 2]
     """
     from tqdm import tqdm
 
@@ -225,5 +232,8 @@ def sweep(
     ):
         runner = _Runner(config, folder, data_dir, bar)
         runner.run(executor)
-    runner.result.write()
+    from relcore.experiments.sweep import plots  # matplotlib, which the workers can do without
+
+    tables.write_all(runner.result)
+    plots.write_all(runner.result)
     return runner.result

@@ -5,12 +5,12 @@ from typing import Any
 
 from torch import Tensor
 
-from relcore.curvature import Curvature
+from relcore.curvatures import Curvature
 from relcore.errors import check_choice
-from relcore.influence import bounds
-from relcore.influence.bounds import Constants, EdgeBound
-from relcore.influence.curvature import directed_ollivier, extended_forman
-from relcore.influence.matrices import InfluenceMatrices
+from relcore.influences import bounds
+from relcore.influences.bounds import Constants, EdgeBound
+from relcore.influences.curvature import directed_ollivier, extended_forman
+from relcore.influences.matrices import InfluenceMatrices
 from relcore.lifting import structure_of
 
 
@@ -63,10 +63,18 @@ def influence(
 ) -> Influence:
     """The influence analysis of a structure (Section 3). Plain graphs are lifted with "none".
 
+    Bᵗ[σ, τ] bounds how much τ's input can change σ's state after t layers. B = γ I + Ã, where Ã
+    adds up how often σ hears τ in all relations, and γ is Ã's largest row sum.
+
     Args:
         relations: the relations that carry messages; by default all. Each one's `weight` is its
             shift operator, of which the magnitude counts.
         normalize: scales each relation so that every receiver's weights sum to 1 (Assumption 2).
         identity: counts the identity relation, as Appendix H does.
+
+    Example:
+        >>> found = relcore.influence(relcore.lift(nx.path_graph(3), "clique"))
+        >>> found.gamma.tolist(), found.power(3, rows=[0]).to_dense()[0, 2].item()
+        ([7.0], 32.0)
     """
     return Influence(structure_of(s), relations, normalize, identity)

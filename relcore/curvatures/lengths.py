@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from relcore.curvature.transport import Distances, transport_cost
+from relcore.curvatures.transport import Distances, transport_cost
 
 
 def ollivier_with_lengths(edge_index: Tensor, lengths: Tensor, ptr: Tensor, alpha: float) -> Tensor:

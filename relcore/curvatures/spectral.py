@@ -18,7 +18,16 @@ _MOST_FACTOR_FLOPS, _MOST_FACTOR_ENTRIES = 2e10, 5e7
 def spectral_gap(graphs: Any, *, num_nodes: Any = None) -> Tensor:
     """For each graph, the second smallest eigenvalue of its normalised Laplacian, to 0.1%.
 
+    The Laplacian is I − D^−½ A D^−½. A small gap means that the graph has a narrow cut.
+
     A structure is read through its collapsed graph, with counts. A disconnected graph gets 0.
+
+    Returns:
+        `[graphs]`, in float64.
+
+    Example:
+        >>> round(relcore.spectral_gap(nx.complete_graph(5)).item(), 2)
+        1.25
     """
     s = structure_of(graphs, num_nodes)
     adjacency, weight = collapse(s)

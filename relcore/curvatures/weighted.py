@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore.curvature.edges import CURVATURES, adjacency_of, check_kind
+from relcore.curvatures.edges import CURVATURES, adjacency_of, check_kind
 
 
 class WeightedCurvature(NamedTuple):
@@ -19,7 +19,16 @@ class WeightedCurvature(NamedTuple):
 def weighted_curvature(
     graphs: Any, kind: str = "ollivier", alpha: float = 0.0, *, num_nodes: Any = None
 ) -> WeightedCurvature:
-    """Curvature summed over each graph's edges, weighted by their normalised betweenness."""
+    """Curvature summed over each graph's edges, weighted by their normalised betweenness.
+
+    Returns:
+        `total` and `negative`, each `[graphs]`: Σ betweenness · curvature over all edges, and over
+        those of negative curvature.
+
+    Example:
+        >>> relcore.weighted_curvature(nx.path_graph(3), "forman").total.tolist()
+        [1.3333333333333333]
+    """
     check_kind(kind, alpha)
     adjacency, ptr = adjacency_of(graphs, num_nodes)
     edge_index, values = CURVATURES[kind](adjacency, float(alpha))

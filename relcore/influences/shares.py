@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import Summand, linear_sum
-from relcore.influence.matrices import message_terms
+from relcore.influences.matrices import message_terms
 from relcore.structure import Structure
 
 _LEAST, _SAFE_STEPS = 1e-150, 10  # so that no share underflows to "out of reach"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from relcore._ops import Rows, ops
-from relcore.curvature.lengths import ollivier_with_lengths
+from relcore.curvatures.lengths import ollivier_with_lengths
 from relcore.errors import as_tensor, check_choice
 from relcore.graphs import read_graphs
 from relcore.lifting import find_structure
@@ -57,12 +57,24 @@ def curvature(
 ) -> Curvature:
     """The curvature of each edge u < v, in lexicographic order, as float64.
 
+    Curvature is high where an edge's ends share neighbours, and negative on a bottleneck. For
+    degrees d, t triangles and q 4-cycles on the edge, "forman" is 4 − dᵤ − dᵥ, "af3" adds 3t to
+    that, and "af4" adds 3t + 2q. "ollivier" is 1 less the cost of moving u's neighbours onto v's.
+
     Args:
         graphs: graphs in any form, or a structure, which is read through its collapsed graph.
         kind: "forman", "af3", "af4", "balanced" or "ollivier".
         alpha: the mass that Ollivier's measures keep on the vertex itself.
         lengths: for Ollivier, a length for each edge of the input, or the name of the edge
             attribute that holds them. Without it, distances count hops.
+
+    Returns:
+        `edge_index`, `[2, edges]`, and `values`, `[edges]`.
+
+    Example:
+        >>> edge_index, values = relcore.curvature(nx.barbell_graph(5, 0), "af3")
+        >>> edge_index[:, values.argmin()].tolist(), values.min().item()
+        ([4, 5], -6.0)
     """
     check_kind(kind, alpha)
     if lengths is None:

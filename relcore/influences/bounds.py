@@ -13,8 +13,8 @@ from torch import Tensor
 
 from relcore._ops import Term, sum_terms
 from relcore.errors import check_integer
-from relcore.influence.curvature import directed_transport, extended_forman
-from relcore.influence.matrices import InfluenceMatrices, Sparse, max_by_graph
+from relcore.influences.curvature import directed_transport, extended_forman
+from relcore.influences.matrices import InfluenceMatrices, Sparse, max_by_graph
 
 Constants = float | Sequence[float]
 
@@ -54,7 +54,12 @@ def lipschitz_constants(
     message_slope: float = 1.0,
 ) -> LipschitzConstants:
     """Remark B.3: each layer's α = C_w C_f C_g p and β = C_w p', for a shallow network whose
-    weights are at most C_w in size. In `sensitivity_bound` they give Equation 13."""
+    weights are at most C_w in size. In `sensitivity_bound` they give Equation 13.
+
+    Example:
+        >>> relcore.lipschitz_constants([8, 8], [8, 4], weight_bound=0.5)
+        LipschitzConstants(alpha=[4.0, 2.0], beta=[4.0, 4.0])
+    """
     if len(message_widths) != len(output_widths):
         raise ValueError("message_widths and output_widths must have one entry for each layer")
     alpha = [weight_bound * update_slope * message_slope * width for width in output_widths]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from relcore._ops import admit
+from relcore._ops import require_memory
 from relcore.errors import as_indices, check_range
 from relcore.lifting import as_structure
 from relcore.structure import Structure
@@ -20,13 +20,20 @@ def sensitivity(model: Any, s: Any, rows: Any = None, x: Tensor | None = None) -
             entity. A module is measured in eval mode, since batch statistics tie all rows together.
         rows: the receivers σ; by default all entities.
         x: the input at which to differentiate; by default `s.x`, embedded if it is categorical.
+
+    Example:
+        >>> s = relcore.lift(nx.path_graph(4), "none")
+        >>> relcore.sensitivity(relcore.nn.SGCConv(), s, rows=[1]).tolist()
+        [[1.0, 0.0, 1.0, 0.0]]
     """
     s = as_structure(s)
     receivers = (
         torch.arange(s.num_entities) if rows is None else as_indices("rows", rows).reshape(-1)
     )
     check_range("rows", receivers, s.num_entities)
-    admit(8.0 * len(receivers) * s.num_entities, "These sensitivities", "Ask for fewer with rows=")
+    require_memory(
+        8.0 * len(receivers) * s.num_entities, "These sensitivities", "Ask for fewer with rows="
+    )
     modes = {m: m.training for m in model.modules()} if isinstance(model, torch.nn.Module) else {}
     try:
         for module in modes:

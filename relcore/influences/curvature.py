@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from relcore._ops import ops
-from relcore.curvature import Curvature
-from relcore.curvature.transport import Distances, transport_cost
-from relcore.influence.matrices import InfluenceMatrices
+from relcore.curvatures import Curvature
+from relcore.curvatures.transport import Distances, transport_cost
+from relcore.influences.matrices import InfluenceMatrices
 
 
 def edges_of(matrices: InfluenceMatrices) -> Tensor:

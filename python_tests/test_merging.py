@@ -8,7 +8,7 @@ from samples import as_data, connected_graph
 
 import relcore
 from relcore.engine import merging
-from relcore.nn import Model
+from relcore.nn import Model, encoder
 
 NAMES = ["gin", "rgcn", "rgin", "sin", "cin", "cin++", "published-cin", "published-cin++"]
 
@@ -67,6 +67,20 @@ def test_outputs_gradients_and_statistics(name, features, per_dimension, merged_
     assert_as_in_double(model, s)
     assert len(merged_rows) == 2
     assert merged_rows[0] < merged_rows[1] < s.num_entities
+
+
+@pytest.mark.parametrize("name", ["rgcn", "published-cin"])
+@pytest.mark.parametrize(("features", "kind"), [(2, "ring"), ("codes", "ring"), ("codes", "none")])
+@pytest.mark.parametrize("readout", ["mean", "sum", "node"])
+@pytest.mark.parametrize("few", [0, 1000])
+def test_the_encoder_and_the_readout_work_on_colours(
+    name, features, kind, readout, few, monkeypatch
+):
+    monkeypatch.setattr(encoder, "_FEW", few)
+    s = molecules(features, kind)
+    assert_as_in_double(
+        Model(name, s, 3, 8, 2, dropout=0, readout=readout, residual=True, norm=None), s
+    )
 
 
 @pytest.mark.parametrize("kind", ["none", "clique", "ksets"])

@@ -40,6 +40,22 @@ def test_warm_up_and_cosine_are_torchs():
         optimizer.step(), schedule.step()
 
 
+def test_batch_norms_stand_still_in_the_frozen_epochs_while_the_weights_learn(monkeypatch):
+    settings, states = Settings(model="gin", frozen_epochs=2, **QUICK), []
+
+    def note(_, model, batches):
+        states.append({name: value.clone() for name, value in model.state_dict().items()})
+        return len(states), 1.0
+
+    monkeypatch.setattr(Task, "evaluate", note)
+    train(Task(rings(), settings), settings, 0)
+    first, _, last, _ = states
+    norm = "convs.0.branches.0.mlp.first.norm"
+    assert first[f"{norm}.running_mean"].any()
+    assert torch.equal(first[f"{norm}.running_mean"], last[f"{norm}.running_mean"])
+    assert not torch.equal(first[f"{norm}.weight"], last[f"{norm}.weight"])
+
+
 def test_a_trial_is_the_plain_loop(monkeypatch):
     options = {"optimizer": "adamw", "weight_decay": 0.3, "clip": 0.01, "lr": 0.05}
     settings = Settings(model="rgcn", schedule="cosine", warmup=1, **options, **QUICK)

@@ -173,6 +173,9 @@ class Settings:
         TRAIN, "plateau", "the rate falls on a plateau, or along a cosine to 0 at the last epoch"
     )
     warmup: int = _later(TRAIN, 0, "epochs over which the rate first rises", 0)
+    frozen_epochs: int = _later(
+        TRAIN, 0, "in so many last epochs, batch norms use their stored statistics", 0
+    )
     lr_patience: int = _setting(
         TRAIN, 10, "epochs without a better validation score before the rate falls", 0
     )
@@ -200,8 +203,9 @@ class Settings:
             raise ValueError(f"num_edges must be a number or 'auto', got {self.num_edges!r}")
         if self.encode in ((), ("none",)):
             object.__setattr__(self, "encode", None)
-        if self.warmup >= self.epochs:
-            raise ValueError(f"warmup must be under the {self.epochs} epochs, got {self.warmup}")
+        for name in ("warmup", "frozen_epochs"):
+            if (value := getattr(self, name)) >= self.epochs:
+                raise ValueError(f"{name} must be under the {self.epochs} epochs, got {value}")
         if self.neighbors and len(self.neighbors) not in (1, self.layers):
             raise ValueError(
                 f"neighbors must have a fan-out for each of the {self.layers} layers, or one for "

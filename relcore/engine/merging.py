@@ -6,7 +6,7 @@ and the parameters' gradients are those of the whole structure, up to rounding.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 import torch
@@ -34,7 +34,19 @@ class _Level(NamedTuple):
 
 class _Plan(NamedTuple):
     levels: list[_Level]
-    picks: list[Term]  # from the entities to the first level, on to the next, and back at last
+    picks: list[Term]  # from each level to the next
+
+
+class Merged(NamedTuple):
+    """The entities' states, where equal ones may share a row."""
+
+    rows: Tensor
+    row_of_entity: Tensor | None = None  # without it, each has its own
+
+    def whole(self) -> Tensor:
+        if self.row_of_entity is None:
+            return self.rows
+        return linear_sum([Summand(_picking(self.row_of_entity, len(self.rows)), self.rows)])
 
 
 def _pays(s: Structure, colours: int, weights: int) -> bool:
@@ -84,17 +96,17 @@ def _levels(
     return levels
 
 
-def _plan(levels: list[_Level], size: int) -> _Plan:
-    def picking(rows: Tensor, size: int) -> Term:
-        picks = Rows(torch.arange(rows.shape[0] + 1), rows)
-        return Term(picks, picks.transpose(size))
+def _picking(rows: Tensor, size: int) -> Term:
+    picks = Rows(torch.arange(rows.shape[0] + 1), rows)
+    return Term(picks, picks.transpose(size))
 
-    picks, row_of_entity = [], None
-    for _, _, (colours, firsts), _ in levels:
-        rows = firsts if row_of_entity is None else row_of_entity.index_select(0, firsts)
-        picks.append(picking(rows, size))
-        row_of_entity, size = colours, len(firsts)
-    return _Plan(levels, [] if row_of_entity is None else [*picks, picking(row_of_entity, size)])
+
+def _plan(levels: list[_Level]) -> _Plan:
+    picks = [
+        _picking(coarse.of_entity.index_select(0, fine.firsts), len(coarse.firsts))
+        for coarse, fine in pairwise(level.colouring for level in levels)
+    ]
+    return _Plan(levels, picks)
 
 
 def _known_plan(programs: list[Program], s: Structure, colouring: Callable[[], Colouring]) -> _Plan:
@@ -107,29 +119,39 @@ def _known_plan(programs: list[Program], s: Structure, colouring: Callable[[], C
         # Features can change without a trace, so their colours are found anew each time.
         start = colouring()
         if known.get("shapes") != shapes or not torch.equal(known["start"], start.of_entity):
-            plan = _plan(_levels(s, start, relations, shapes[0]), s.num_entities)
+            plan = _plan(_levels(s, start, relations, shapes[0]))
             known.update(shapes=shapes, start=start.of_entity, plan=plan)
     return known["plan"]
 
 
 def run_programs(
-    programs: Sequence[Program], x: Tensor, s: Structure, colouring: Callable[[], Colouring] | None
-) -> Tensor:
-    """One after another. `colouring` tells which rows of x are sure to be equal, if any are."""
-    usable, done = list(takewhile(lambda program: program.is_mergeable, programs)), 0
+    programs: Sequence[Program],
+    start: Callable[[Tensor | None], Tensor],
+    s: Structure,
+    colouring: Callable[[], Colouring] | None,
+) -> Merged:
+    """One after another.
+
+    Args:
+        start: gives the input rows of some entities, or with None of all.
+        colouring: tells which of those rows are sure to be equal, if any are.
+    """
+    usable = list(takewhile(lambda program: program.is_mergeable, programs))
+    plan = _Plan([], [])
     # Colours are found on the host, for which a GPU would have to wait.
-    if (
-        x.is_cpu
-        and colouring is not None
-        and any(_pays(s, 1, program.num_weights) for program in usable)
-    ):
-        levels, picks = _known_plan(usable, s, colouring)
-        for level, pick in zip(levels, picks):
-            x = linear_sum([Summand(pick, x)])
-            for program in usable[done : done + level.layers]:
-                x = program.run(x, level.structure, level.relations)
-            done += level.layers
-        x = linear_sum([Summand(picks[-1], x)]) if levels else x
+    if s.ptr.is_cpu and colouring and any(_pays(s, 1, program.num_weights) for program in usable):
+        plan = _known_plan(usable, s, colouring)
+    x, done, row_of_entity = (
+        start(plan.levels[0].colouring.firsts if plan.levels else None),
+        0,
+        None,
+    )
+    for level, pick in zip(plan.levels, [None, *plan.picks]):
+        x = x if pick is None else linear_sum([Summand(pick, x)])
+        for program in usable[done : done + level.layers]:
+            x = program.run(x, level.structure, level.relations)
+        done, row_of_entity = done + level.layers, level.colouring.of_entity
+    states = Merged(x, row_of_entity)
     for program in programs[done:]:
-        x = program.run(x, s)
-    return x
+        states = Merged(program.run(states.whole(), s))
+    return states

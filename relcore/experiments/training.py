@@ -85,7 +85,7 @@ class _Training:
         while not self._is_over:
             epoch = len(trial.validation_by_epoch) + 1
             self._optimizer.param_groups[0]["lr"] = rate_of(epoch, self._progress, settings)
-            self._train_on(batches)
+            self._train_on(batches, epoch > settings.epochs - settings.frozen_epochs)
             score, loss = task.evaluate(self.model, held_out)
             trial.has_diverged = not math.isfinite(loss)
             self._is_over = trial.has_diverged or not self._note(epoch, score, loss)
@@ -94,9 +94,12 @@ class _Training:
             if on_epoch is not None and not trial.has_diverged:
                 on_epoch(epoch, score)
 
-    def _train_on(self, batches: Iterable[Batch]) -> None:
+    def _train_on(self, batches: Iterable[Batch], is_frozen: bool) -> None:
         optimizer, most = self._optimizer, self._settings.clip
         self.model.train()
+        for part in self.model.modules() if is_frozen else ():
+            if hasattr(part, "running_mean"):  # the weights then fit the map that is scored
+                part.eval()
         for batch in batches:
             optimizer.zero_grad()
             self._task.loss(self.model(batch.structure), batch).backward()

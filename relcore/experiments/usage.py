@@ -102,6 +102,8 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.schedule != "plateau":
         of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
         unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")
+    if settings.norm != "batch" and "rwse" not in (settings.encode or ()):
+        unused["frozen_epochs"] = "there is no batch norm"
     if not settings.neighbors:
         unused["exact_test"] = "no neighbours are sampled"
     if len(s) == 1 and not settings.neighbors:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from relcore._ops import Rows, Summand, Term, linear_sum, require_memory
 from relcore.encoding import encodings_of
-from relcore.functional import aggregate
+from relcore.functional import aggregate, scatter
 from relcore.lifting.features import in_columns
 from relcore.nn.dropout import Dropout
 from relcore.nn.layer import reset_parts
@@ -15,9 +15,15 @@ from relcore.nn.norms import normalised
 from relcore.relations.colours import Colouring, Multisets, colouring_by
 from relcore.structure import Structure
 
+_FEW = 4  # past one entity in so many, it is quicker to encode all
+
 
 def features_of(s: Structure) -> Tensor:
     return torch.ones(s.num_entities, 1, device=s.device) if s.x is None else in_columns(s.x)
+
+
+def rows_of(x: Tensor, entities: Tensor | None) -> Tensor:
+    return x if entities is None else x.index_select(0, entities)
 
 
 def _category_counts(codes: Tensor) -> Tensor:
@@ -251,24 +257,42 @@ class Encoder(nn.Module):
             )
         return found
 
-    def _embedded(self, s: Structure) -> Tensor:
+    def _embedded(self, s: Structure, entities: Tensor | None) -> Tensor:
         x, encodings = self._typed(self._features(s)), self._encodings(s)
         x = x if self.dropout is None else self.dropout(x)
         positions = None if self.positions is None else self.positions(encodings, s)
         if isinstance(self.vertices, Categories) and s.cell_rows is not None:
+            if entities is not None:
+                return self._of_cells(x, s, s.cell_rows, entities)
             x = self.vertices(x.index_select(0, s.vertex_entities()))
             return s.pool(x if positions is None else x + positions, self.pooling)
+        x = rows_of(x, entities)
         x = x if self.vertices is None else self.vertices(x)
         return x if positions is None else x + s.pool(positions, self.pooling)
 
-    def forward(self, s: Structure) -> Tensor:
-        x = self._embedded(s)
+    def _of_cells(self, codes: Tensor, s: Structure, cells: Rows, entities: Tensor) -> Tensor:
+        """Embeds the vertices of just these cells, and pools them."""
+        assert self.vertices is not None
+        starts = cells.offsets[entities]
+        sizes = cells.offsets[entities + 1] - starts
+        owner = torch.repeat_interleave(sizes)
+        slots = torch.arange(len(owner)) + (starts + sizes - sizes.cumsum(0))[owner]
+        embedded = self.vertices(codes[s.vertex_entities()[cells.columns[slots]]])
+        return scatter(embedded, owner, 0, len(entities), self.pooling)
+
+    def forward(self, s: Structure, entities: Tensor | None = None) -> Tensor:
+        """A row for each entity, or for each of `entities`, which must hold every colour."""
+        if entities is not None and (self.positions or _FEW * len(entities) > s.num_entities):
+            return rows_of(self.forward(s), entities)
+        x = self._embedded(s, entities)
         if (self.edges is None) != (s.edge_attr is None) and not self.ignores_edges:
             had, has = ("without", "them") if self.edges is None else ("with", "none")
             raise ValueError(
                 f"the model was built {had} edge features, and this structure has {has}"
             )
-        edges = None if self.edges is None else self.edges(self._typed(in_columns(s.edge_attr)))
+        edges = None
+        if self.edges is not None:
+            edges = self.edges(self._typed(rows_of(in_columns(s.edge_attr), entities)))
         if self.cells == "oriented":
             is_flow = "edge_attr" in s.flows
             even = x if edges is None or is_flow else x + edges
@@ -281,6 +305,6 @@ class Encoder(nn.Module):
             cofaces, is_edge = s.derived("coboundary"), (s.dim == 1)[:, None].to(edges.dtype)
             degrees = aggregate(cofaces, is_edge).clamp(min=1)
             return x + edges + aggregate(cofaces, edges * is_edge) / degrees
-        return (
-            torch.where((s.dim == 1)[:, None], edges, x) if self.cells == "published" else x + edges
-        )
+        if self.cells == "published":
+            return torch.where(rows_of(s.dim, entities)[:, None] == 1, edges, x)
+        return x + edges

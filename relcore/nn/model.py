@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from relcore import engine
-from relcore.engine.merging import run_programs
+from relcore.engine.merging import Merged, run_programs
 from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice, check_integer
 from relcore.internals import is_watched
@@ -21,7 +21,7 @@ from relcore.nn.attending import AttentionConv
 from relcore.nn.block import Block
 from relcore.nn.cellular import CINConv, CINPPConv, SINConv
 from relcore.nn.convolutions import GCNConv, RGCNConv, SGCConv
-from relcore.nn.encoder import Encoder
+from relcore.nn.encoder import Encoder, rows_of
 from relcore.nn.gin import GINConv, RGINConv
 from relcore.nn.hodge import BoundaryConv, SCNNConv
 from relcore.nn.hypergraph import AllSetConv, EDHNNConv, HGNNConv, UniGCNIIConv
@@ -30,7 +30,7 @@ from relcore.nn.layer import Layer, in_float32, is_cpu_autocast, reset_parts
 from relcore.nn.norms import NORMS, NormChoice
 from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
-from relcore.nn.readout import READOUTS, DimensionHead, Head, check_fits_sample
+from relcore.nn.readout import READOUTS, DimensionHead, Head, check_fits_sample, pools_by_itself
 from relcore.nn.written import as_written
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.sampling import NeighborLoader
@@ -281,36 +281,47 @@ class Model(nn.Module):
             check_fits_sample(self.readout)
             s = fitted(s, self)
         with in_float32():
-            out = self.head(self._states(s), s, keeps_entities)
+            rows, row_of_entity = states = self._states(s)
+            if row_of_entity is not None and pools_by_itself(self.head):
+                out = self.head(rows, s, row_of_entity=row_of_entity)
+            else:
+                out = self.head(states.whole(), s, keeps_entities)
         return out.to(torch.get_autocast_dtype("cpu")) if out.is_cpu and is_cpu_autocast() else out
 
-    def _states(self, s: Structure) -> Tensor:
-        x = initial = self.encoder(s)
+    def _states(self, s: Structure) -> Merged:
         if s.is_sample:
-            return self.propagate(trimmed(x, s.levels), s)  # type: ignore[arg-type]
-        if not engine.fuses(x) or type(self).propagate is not Model.propagate:
-            return self.propagate(x, s)
-        convs, width = list(self.convs), x.shape[1]
-        programs: list[Any] = []
-        for conv in convs:
-            program = (
-                conv.record(width, s) or as_written(conv, s)
-                if isinstance(conv, Layer) and not conv.takes_initial
-                else None
-            )
-            if program is None:
-                break
-            programs.append(program)
-            width = program.width
+            return Merged(self.propagate(trimmed(self.encoder(s), s.levels), s))  # type: ignore[arg-type]
+        if type(self).propagate is not Model.propagate or torch.compiler.is_compiling():
+            return Merged(self.propagate(self.encoder(s), s))
+        encoder, convs = self.encoder, list(self.convs)
         # No entities are alike where each has a gradient of its own, or a hook may change them.
         is_apart = any(t is not None and t.requires_grad for t in (s.x, s.edge_attr))
-        is_known = (
-            type(self.encoder) is Encoder and self.encoder.is_local and not is_watched(self.encoder)
-        )
-        colouring = partial(self.encoder.colouring, s) if is_known and not is_apart else None
-        return self._through(
-            convs[len(programs) :], run_programs(programs, x, s, colouring), initial, s
-        )
+        is_known = type(encoder) is Encoder and encoder.is_local and not is_watched(encoder)
+        colouring = partial(encoder.colouring, s) if is_known and not is_apart else None
+        needs_all = any(getattr(conv, "takes_initial", False) for conv in convs)
+        if colouring and encoder.vertices is not None and s.ptr.is_cpu and not needs_all:
+            x: Any = encoder.dtype_probe.new_empty(0, encoder.out_channels)  # its kind of rows
+            start = partial(encoder, s)
+        else:
+            x = encoder(s)
+            start = partial(rows_of, x)
+        programs = _programs(convs, x.shape[1], s) if engine.fuses(x) else []
+        states = run_programs(programs, start, s, colouring)
+        rest = convs[len(programs) :]
+        return Merged(self._through(rest, states.whole(), x, s)) if rest else states
+
+
+def _programs(convs: list[Any], width: int, s: Structure) -> list[Any]:
+    """Those of the first layers, for as long as each has one."""
+    programs = []
+    for conv in convs:
+        is_recordable = isinstance(conv, Layer) and not conv.takes_initial
+        program = conv.record(width, s) or as_written(conv, s) if is_recordable else None
+        if program is None:
+            break
+        programs.append(program)
+        width = program.width
+    return programs
 
 
 def load(

@@ -6,14 +6,27 @@ from torch import Tensor, nn
 from relcore._ops import Rows, Summand, Term, linear_sum, ops, size_scale, sum_type
 from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice
+from relcore.internals import is_watched
 from relcore.structure import Structure
 
 READOUTS = ("mean", "sum", "node", "root", "edge")
 
 
-def _pooled(x: Tensor, members: Rows, back: Rows, is_mean: bool) -> Tensor:
+def _pooled(
+    x: Tensor, members: Rows, back: Rows, is_mean: bool, row_of_entity: Tensor | None
+) -> Tensor:
+    if row_of_entity is not None:
+        members = Rows(members.offsets, row_of_entity.index_select(0, members.columns))
+        back = members.transpose(x.shape[0])
     scale = size_scale([members.offsets], "mean", sum_type(x)) if is_mean else None
     return linear_sum([Summand(Term(members, back, row_scale=scale), x)])
+
+
+def _by_graph(x: Tensor, s: Structure, kind: str, row_of_entity: Tensor | None) -> Tensor:
+    members, *back = ops.segment_rows(
+        s.ptr, (x if row_of_entity is None else row_of_entity).shape[0]
+    )
+    return _pooled(x, Rows(s.ptr, members), Rows(*back), kind == "mean", row_of_entity)
 
 
 def _on_edges(x: Tensor, s: Structure) -> Tensor:
@@ -68,8 +81,7 @@ def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
         return x.index_select(
             0, torch.where((root >= 0) & (root < s.vertex_ptr.diff()), s.ptr[:-1] + root, -1)
         )
-    members, *back = ops.segment_rows(s.ptr, x.shape[0])
-    return _pooled(x, Rows(s.ptr, members), Rows(*back), kind == "mean")
+    return _by_graph(x, s, kind, None)
 
 
 class Head(nn.Module):
@@ -104,7 +116,15 @@ class Head(nn.Module):
         )
         self.layers = nn.Sequential(*inner, nn.Linear(hidden or in_channels, out_channels, bias))
 
-    def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        s: Structure,
+        keeps_entities: bool = False,
+        row_of_entity: Tensor | None = None,
+    ) -> Tensor:
+        if row_of_entity is not None:
+            return self.layers(_by_graph(x, s, self.kind, row_of_entity))
         if self.is_flow:
             return s.on_edges(self.layers(x), flow=True)
         if self.is_odd:
@@ -125,14 +145,26 @@ class DimensionHead(nn.Module):
         )
         self.layers = nn.Sequential(nn.Dropout(dropout), nn.Linear(2 * channels, out_channels))
 
-    def forward(self, x: Tensor, s: Structure, keeps_entities: bool = False) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        s: Structure,
+        keeps_entities: bool = False,
+        row_of_entity: Tensor | None = None,
+    ) -> Tensor:
         dims, graphs = len(self.by_dimension), s.ptr.shape[0] - 1
-        _, offsets, graph = ops.segment_rows(s.ptr, x.shape[0])
+        _, offsets, graph = ops.segment_rows(s.ptr, s.dim.shape[0])
         owner = graph.add(s.dim.clamp(max=dims - 1).int(), alpha=graphs)
         members = Rows(*ops.group(owner, dims * graphs))
-        pooled = _pooled(x, members, Rows(offsets, owner), self.kind == "mean")
+        pooled = _pooled(x, members, Rows(offsets, owner), self.kind == "mean", row_of_entity)
         mapped = [
             linear(each).relu()
             for linear, each in zip(self.by_dimension, pooled.unflatten(0, (dims, graphs)))
         ]
         return self.layers(sum(mapped[1:], mapped[0]))
+
+
+def pools_by_itself(head: nn.Module) -> bool:
+    """Whether it can read merged states, through `row_of_entity`."""
+    is_plain = type(head) is DimensionHead or (type(head) is Head and not head.is_odd)
+    return is_plain and head.kind in ("mean", "sum") and not is_watched(head)

@@ -71,7 +71,7 @@ def test_outputs_gradients_and_statistics(name, features, per_dimension, merged_
 
 @pytest.mark.parametrize("name", ["rgcn", "published-cin"])
 @pytest.mark.parametrize(("features", "kind"), [(2, "ring"), ("codes", "ring"), ("codes", "none")])
-@pytest.mark.parametrize("readout", ["mean", "sum", "node"])
+@pytest.mark.parametrize("readout", ["mean", "logsum", "node"])
 @pytest.mark.parametrize("few", [0, 1000])
 def test_the_encoder_and_the_readout_work_on_colours(
     name, features, kind, readout, few, monkeypatch

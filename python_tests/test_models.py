@@ -220,6 +220,25 @@ def test_dropout_draws_each_entry_on_its_own(p):
     assert max(each.mean().abs() for each in products) < 4 / len(z) ** 0.5
 
 
+@pytest.mark.parametrize("name", ["rgcn", "published-cin"])
+def test_a_deep_head_on_the_logarithm_of_a_sum(name, tmp_path):
+    s = relcore.lift([nx.wheel_graph(n) for n in range(4, 10)], "ring")
+    model = Model(name, s, 3, 8, 1, dropout=0, readout="logsum", head_width=5)
+    states = model.propagate(model.encoder(s), s)
+    sums = torch.zeros(6, 8).index_add(0, s.batch, states)
+    x = torch.log(sums + (sums**2 + 1).sqrt())
+    _, first, _, second, _, last = model.head.layers
+    x = torch.nn.functional.batch_norm(x, None, None, training=True)
+    for dense in (first, second):
+        x = torch.nn.functional.batch_norm(x @ dense.weight.T, None, None, training=True).relu()
+    torch.testing.assert_close(model(s), last(x), atol=2e-3, rtol=2e-3)
+    assert model(s[0]).isfinite().all()  # a batch of one graph has no variance
+    model.save(tmp_path / "model.relcore")
+    torch.testing.assert_close(relcore.nn.load(tmp_path / "model.relcore")(s), model.eval()(s))
+    with pytest.raises(ValueError, match="one of the two"):
+        Model(name, s, 3, linear_head=True, head_width=5)
+
+
 def test_input_dropout_and_a_linear_head():
     graph = Data(x=torch.ones(6, 9), edge_index=torch.tensor([*nx.cycle_graph(6).edges]).T)
     s = relcore.lift([graph] * 200, "none")

@@ -122,7 +122,7 @@ class Settings:
         TRAIN, None, "in the head; by default 0.5, or 0 for the published models", 0
     )
     readout: str | None = _setting(
-        TRAIN, None, "mean, sum, root, node or edge; by default what the task needs"
+        TRAIN, None, "mean, sum, logsum, root, node or edge; by default what the task needs"
     )
     per_dimension: bool | None = _setting(TRAIN, None, "separate weights for each cell dimension")
     norm: str = _later(TRAIN, "batch", "batch, layer or none")
@@ -131,6 +131,9 @@ class Settings:
     layer_dropout: float = _later(TRAIN, 0.0, "on each layer's output", 0)
     input_dropout: float = _later(TRAIN, 0.0, "on the floating features", 0)
     linear_head: bool = _later(TRAIN, False, "end in one linear map, not in two")
+    head_width: int | None = _later(
+        TRAIN, None, "end in two hidden layers of this width, with batch norms", 1
+    )
     edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
     task: str | None = _setting(
         TRAIN, None, "classification, multilabel or regression; by default the targets decide"

@@ -31,6 +31,7 @@ MODEL_SETTINGS = (
     "layer_dropout",
     "input_dropout",
     "linear_head",
+    "head_width",
 )
 
 

@@ -94,7 +94,7 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.model == "sgc" or is_flat:
         unused["per_dimension"] = "no weights depend on a cell's dimension"
     is_at_root = settings.readout == "root" or (not settings.readout and "root" in s.graph_data)
-    if settings.model == "sgc" or is_at_root or settings.linear_head:
+    if (settings.model == "sgc" or is_at_root or settings.linear_head) and not settings.head_width:
         unused["dropout"] = "the head is one linear map"
     unused |= dict.fromkeys(settings_not_taken(settings.model), "your model has no such parameter")
     if settings.split not in (None, "given"):
@@ -102,7 +102,7 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.schedule != "plateau":
         of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
         unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")
-    if settings.norm != "batch" and "rwse" not in (settings.encode or ()):
+    if not (settings.norm == "batch" or settings.head_width or "rwse" in (settings.encode or ())):
         unused["frozen_epochs"] = "there is no batch norm"
     if not settings.neighbors:
         unused["exact_test"] = "no neighbours are sampled"

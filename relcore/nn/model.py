@@ -30,7 +30,14 @@ from relcore.nn.layer import Layer, in_float32, is_cpu_autocast, reset_parts
 from relcore.nn.norms import NORMS, NormChoice
 from relcore.nn.outputs import Outputs
 from relcore.nn.published import PublishedCINConv, PublishedCINPPConv
-from relcore.nn.readout import READOUTS, DimensionHead, Head, check_fits_sample, pools_by_itself
+from relcore.nn.readout import (
+    POOLINGS,
+    READOUTS,
+    DimensionHead,
+    Head,
+    check_fits_sample,
+    pools_by_itself,
+)
 from relcore.nn.written import as_written
 from relcore.relations import COMPLEX_RELATIONS
 from relcore.sampling import NeighborLoader
@@ -85,9 +92,8 @@ class Model(nn.Module):
         s: the data or a `NeighborLoader`, from which the input width, the categories and the
             relations are read.
         dropout: in the head.
-        readout: "mean" or "sum" over each graph, "root" for each graph's root vertex, "node" for a
-            row for each vertex, or "edge" for one for each of the input's edges. By default
-            "mean"; the published models use "sum".
+        readout: a kind of `relcore.nn.readout`: "mean", "sum", "logsum" or "root" for a row for
+            each graph, "node" or "edge". By default "mean"; the published models use "sum".
         per_dimension: gives each cell dimension its own weights. The published models do.
         norm: "batch", "layer", None, or a function from a width to a module. A layer that has no
             norm of its own is followed by any but the first.
@@ -96,6 +102,7 @@ class Model(nn.Module):
         layer_dropout: on each layer's output, before its input is added.
         input_dropout: on the floating features, before anything else.
         linear_head: one linear map after the readout, where there would be two.
+        head_width: a deeper head, of two hidden layers of this width, with batch norms.
 
     Example:
         >>> s = relcore.lift([nx.wheel_graph(6), nx.ladder_graph(4)], "ring")
@@ -123,6 +130,7 @@ class Model(nn.Module):
         layer_dropout: float = 0.0,
         input_dropout: float = 0.0,
         linear_head: bool = False,
+        head_width: int | None = None,
     ) -> None:
         super().__init__()
         for key, value, known in (("name", name, MODELS), ("norm", norm, NORMS)):
@@ -144,6 +152,10 @@ class Model(nn.Module):
         self.readout = readout = readout or ("sum" if is_published else "mean")
         check_choice("readout", readout, READOUTS)
         dropout = (0.0 if is_published else 0.5) if dropout is None else dropout
+        if head_width is not None:
+            head_width = check_integer("head_width", head_width, 1)
+            if linear_head:
+                raise ValueError("a linear_head has no head_width; give one of the two")
         arguments = {
             "name": name,
             "out_channels": out_channels,
@@ -158,6 +170,7 @@ class Model(nn.Module):
             "layer_dropout": float(layer_dropout),
             "input_dropout": float(input_dropout),
             "linear_head": bool(linear_head),
+            "head_width": head_width,
         }
         num_dims = s.max_dim + 1 if arguments["per_dimension"] else 1
         takes, is_odd = inspect.signature(build).parameters, name in ON_ORIENTED_CELLS
@@ -205,12 +218,21 @@ class Model(nn.Module):
                 else Block(layer, width, after, residual, feed_forward, norm, is_odd, layer_dropout)
             )
         self.head: nn.Module
-        if is_published and readout in ("mean", "sum") and not linear_head:
+        if is_published and readout in POOLINGS and not (linear_head or head_width):
             self.head = DimensionHead(readout, width, out_channels, dropout, s.max_dim + 1)
         else:
             inner = None if linear_head or name == "sgc" or readout == "root" else hidden
             is_flow = readout == "edge" and "y" in s.flows
-            self.head = Head(readout, width, inner, out_channels, dropout, is_odd, is_flow)
+            self.head = Head(
+                readout,
+                width,
+                head_width or inner,
+                out_channels,
+                dropout,
+                is_odd,
+                is_flow,
+                bool(head_width),
+            )
         self.out_channels = out_channels
         self.functions: dict[str, Callable[..., Any]] = {}  # the lift and rewiring that load got
         self.blueprint = saving.Blueprint.of(self, arguments, Inputs.of(s))

@@ -7,26 +7,30 @@ from relcore._ops import Rows, Summand, Term, linear_sum, ops, size_scale, sum_t
 from relcore.engine.trimming import trimmed
 from relcore.errors import check_choice
 from relcore.internals import is_watched
+from relcore.nn.dense import Dense
+from relcore.nn.norms import normalised
 from relcore.structure import Structure
 
-READOUTS = ("mean", "sum", "node", "root", "edge")
+POOLINGS = ("mean", "sum", "logsum")
+READOUTS = (*POOLINGS, "node", "root", "edge")
 
 
 def _pooled(
-    x: Tensor, members: Rows, back: Rows, is_mean: bool, row_of_entity: Tensor | None
+    x: Tensor, members: Rows, back: Rows, kind: str, row_of_entity: Tensor | None
 ) -> Tensor:
     if row_of_entity is not None:
         members = Rows(members.offsets, row_of_entity.index_select(0, members.columns))
         back = members.transpose(x.shape[0])
-    scale = size_scale([members.offsets], "mean", sum_type(x)) if is_mean else None
-    return linear_sum([Summand(Term(members, back, row_scale=scale), x)])
+    scale = size_scale([members.offsets], "mean", sum_type(x)) if kind == "mean" else None
+    pooled = linear_sum([Summand(Term(members, back, row_scale=scale), x)])
+    return pooled.asinh() if kind == "logsum" else pooled
 
 
 def _by_graph(x: Tensor, s: Structure, kind: str, row_of_entity: Tensor | None) -> Tensor:
     members, *back = ops.segment_rows(
         s.ptr, (x if row_of_entity is None else row_of_entity).shape[0]
     )
-    return _pooled(x, Rows(s.ptr, members), Rows(*back), kind == "mean", row_of_entity)
+    return _pooled(x, Rows(s.ptr, members), Rows(*back), kind, row_of_entity)
 
 
 def _on_edges(x: Tensor, s: Structure) -> Tensor:
@@ -50,11 +54,14 @@ def check_fits_sample(kind: str) -> None:
 
 
 def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
-    """Each graph's "mean" or "sum" over its entities; each vertex's row ("node"); each graph's row
-    at its vertex `s.root`, by default 0 ("root"); or a row for each of the input's edges ("edge"),
-    which is its cell's, or the sum of its ends' where edges are no cells.
+    """One row for each graph, vertex or edge, from the entities' rows.
 
-    `x` is `[entities, channels]`, and the result is `[graphs, channels]` for a mean, sum or root.
+    Args:
+        x: `[entities, channels]`.
+        kind: the "mean" or "sum" over each graph's entities; "logsum", the asinh of that sum, which
+            grows as its logarithm; "root", each graph's row at its vertex `s.root`, by default 0;
+            "node", each vertex's row; or "edge", a row for each of the input's edges, which is its
+            cell's, or the sum of its ends' where edges are no cells.
 
     Example:
         >>> s = relcore.lift([nx.cycle_graph(3), nx.cycle_graph(4)], "ring")
@@ -84,12 +91,30 @@ def readout(x: Tensor, s: Structure, kind: str = "mean") -> Tensor:
     return _by_graph(x, s, kind, None)
 
 
+class _Standardised(nn.Module):
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return normalised(self.norm, x, None)
+
+
+def _deep_layers(channels: int, width: int, dropout: float) -> list[nn.Module]:
+    """Large graphs pool to nearly one row, so the first norm brings out their differences."""
+    layers: list[nn.Module] = [_Standardised(channels)]
+    for before in (channels, width):
+        layers += [Dense(before, width, norm_first=True), nn.Dropout(dropout)]
+    return layers
+
+
 class Head(nn.Module):
     """A readout, then two linear maps around relu and dropout, or one linear map.
 
     Args:
         is_odd: the states of cells change sign with their orientation, so their size is read.
         is_flow: the result changes sign with an edge's direction.
+        is_deep: a batch norm and two hidden layers, each with a batch norm, take the first's place.
     """
 
     def __init__(
@@ -101,19 +126,19 @@ class Head(nn.Module):
         dropout: float,
         is_odd: bool = False,
         is_flow: bool = False,
+        is_deep: bool = False,
     ) -> None:
         super().__init__()
         self.kind, self.is_odd, self.is_flow = kind, is_odd, is_flow
         bias = not (is_odd and is_flow)
-        inner = (
-            []
-            if hidden is None
-            else [
-                nn.Linear(in_channels, hidden, bias),
-                nn.ReLU() if bias else nn.Tanh(),
-                nn.Dropout(dropout),
-            ]
-        )
+        inner: list[nn.Module] = []
+        if hidden is not None and is_deep:
+            if not bias:
+                raise ValueError("head_width needs batch norms, which a flow's signs rule out")
+            inner = _deep_layers(in_channels, hidden, dropout)
+        elif hidden is not None:
+            activation = nn.ReLU() if bias else nn.Tanh()
+            inner = [nn.Linear(in_channels, hidden, bias), activation, nn.Dropout(dropout)]
         self.layers = nn.Sequential(*inner, nn.Linear(hidden or in_channels, out_channels, bias))
 
     def forward(
@@ -156,7 +181,7 @@ class DimensionHead(nn.Module):
         _, offsets, graph = ops.segment_rows(s.ptr, s.dim.shape[0])
         owner = graph.add(s.dim.clamp(max=dims - 1).int(), alpha=graphs)
         members = Rows(*ops.group(owner, dims * graphs))
-        pooled = _pooled(x, members, Rows(offsets, owner), self.kind == "mean", row_of_entity)
+        pooled = _pooled(x, members, Rows(offsets, owner), self.kind, row_of_entity)
         mapped = [
             linear(each).relu()
             for linear, each in zip(self.by_dimension, pooled.unflatten(0, (dims, graphs)))
@@ -167,4 +192,4 @@ class DimensionHead(nn.Module):
 def pools_by_itself(head: nn.Module) -> bool:
     """Whether it can read merged states, through `row_of_entity`."""
     is_plain = type(head) is DimensionHead or (type(head) is Head and not head.is_odd)
-    return is_plain and head.kind in ("mean", "sum") and not is_watched(head)
+    return is_plain and head.kind in POOLINGS and not is_watched(head)

@@ -228,7 +228,7 @@ def test_a_deep_head_on_the_logarithm_of_a_sum(name, tmp_path):
     sums = torch.zeros(6, 8).index_add(0, s.batch, states)
     x = torch.log(sums + (sums**2 + 1).sqrt())
     _, first, _, second, _, last = model.head.layers
-    x = torch.nn.functional.batch_norm(x, None, None, training=True)
+    x = 3 * torch.tanh(torch.nn.functional.batch_norm(x, None, None, training=True) / 3)
     for dense in (first, second):
         x = torch.nn.functional.batch_norm(x @ dense.weight.T, None, None, training=True).relu()
     torch.testing.assert_close(model(s), last(x), atol=2e-3, rtol=2e-3)

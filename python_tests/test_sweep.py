@@ -1,6 +1,7 @@
 import csv
 import dataclasses
 import errno
+import gzip
 import os
 import shutil
 import subprocess
@@ -208,13 +209,23 @@ def test_a_slice_of_each_shipped_sweep(name, tmp_path, request):
         (root / data).parent.mkdir(parents=True)
         hyperedges = [[v, (v + 1) % 12, (v + 5) % 12] for v in range(12)]
         relcore.from_hyperedges(hyperedges, torch.eye(12), torch.arange(12) % 2).save(root / data)
+    elif data.endswith(".csv.gz"):  # the same, with both classes on each scaffold
+        pytest.importorskip("rdkit")
+        root, columns = tmp_path / "data", grid.cells[0].settings.targets
+        (root / data).parent.mkdir(parents=True)
+        rows = [
+            f"C1{'C' * (2 + i // 2)}C1,{('train', 'valid', 'test')[i // 2 % 3]}"
+            + f",{i % 2}" * len(columns.split(","))
+            for i in range(40)
+        ]
+        text = "\n".join([f"smiles,split,{columns}", *rows])
+        (root / data).write_bytes(gzip.compress(text.encode()))
     elif data not in relcore.data.synthetic.SYNTHETIC:
         root = request.getfixturevalue("data_root")
     grid = read_config(name, data_dir=root)
+    short = {"epochs": 1, "warmup": 0, "frozen_epochs": 0, "hidden": 4, "layers": 1}
     cells = [
-        Cell(data, dataclasses.replace(c.settings, epochs=1, hidden=4, layers=1))
-        for c in grid.cells
-        if c.data == data
+        Cell(data, dataclasses.replace(c.settings, **short)) for c in grid.cells if c.data == data
     ]
     grid.trials, grid.cells = 1, list(dict.fromkeys(cells))[:2]
     result = sweep(grid, tmp_path, data_dir=root, workers=1)

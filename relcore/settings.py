@@ -131,8 +131,8 @@ class Settings:
     layer_dropout: float = _later(TRAIN, 0.0, "on each layer's output", 0)
     input_dropout: float = _later(TRAIN, 0.0, "on the floating features", 0)
     linear_head: bool = _later(TRAIN, False, "end in one linear map, not in two")
-    head_width: int | None = _later(
-        TRAIN, None, "end in two hidden layers of this width, with batch norms", 1
+    head_width: int = _later(
+        TRAIN, 0, "if not 0, end in two hidden layers of this width, with batch norms", 0
     )
     edge_features: bool = _setting(TRAIN, False, "feed edge features to the model")
     task: str | None = _setting(
@@ -224,7 +224,7 @@ class Settings:
         """Molecules have defaults of their own."""
         check_keys(values, [each.name for each in fields(Settings)])
         if are_molecules or values.get("smiles") is not None:
-            values = defaults_for(values.get("model")) | dict(values)
+            values = defaults_for(values) | dict(values)
         if fanouts := _fanouts(values.get("neighbors")):
             layers = {"layers": len(fanouts)} if len(fanouts) > 1 else {}
             values = {"batch_size": SEEDS_IN_BATCH, **layers, **values}

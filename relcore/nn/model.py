@@ -93,7 +93,8 @@ class Model(nn.Module):
             relations are read.
         dropout: in the head.
         readout: a kind of `relcore.nn.readout`: "mean", "sum", "logsum" or "root" for a row for
-            each graph, "node" or "edge". By default "mean"; the published models use "sum".
+            each graph, "node" or "edge". By default "logsum" with `head_width`, else "sum" for
+            the published models and "mean" for the others.
         per_dimension: gives each cell dimension its own weights. The published models do.
         norm: "batch", "layer", None, or a function from a width to a module. A layer that has no
             norm of its own is followed by any but the first.
@@ -102,7 +103,7 @@ class Model(nn.Module):
         layer_dropout: on each layer's output, before its input is added.
         input_dropout: on the floating features, before anything else.
         linear_head: one linear map after the readout, where there would be two.
-        head_width: a deeper head, of two hidden layers of this width, with batch norms.
+        head_width: if not 0, a deeper head, of two hidden layers of this width, with batch norms.
 
     Example:
         >>> s = relcore.lift([nx.wheel_graph(6), nx.ladder_graph(4)], "ring")
@@ -130,7 +131,7 @@ class Model(nn.Module):
         layer_dropout: float = 0.0,
         input_dropout: float = 0.0,
         linear_head: bool = False,
-        head_width: int | None = None,
+        head_width: int = 0,
     ) -> None:
         super().__init__()
         for key, value, known in (("name", name, MODELS), ("norm", norm, NORMS)):
@@ -149,13 +150,12 @@ class Model(nn.Module):
             check_integer("hidden", hidden, 1),
             name in ("published-cin", "published-cin++"),
         )
-        self.readout = readout = readout or ("sum" if is_published else "mean")
+        usual = "logsum" if head_width else "sum" if is_published else "mean"
+        self.readout = readout = readout or usual
         check_choice("readout", readout, READOUTS)
         dropout = (0.0 if is_published else 0.5) if dropout is None else dropout
-        if head_width is not None:
-            head_width = check_integer("head_width", head_width, 1)
-            if linear_head:
-                raise ValueError("a linear_head has no head_width; give one of the two")
+        if (head_width := check_integer("head_width", head_width)) and linear_head:
+            raise ValueError("a linear_head has no head_width; give one of the two")
         arguments = {
             "name": name,
             "out_channels": out_channels,

@@ -13,6 +13,7 @@ from relcore.structure import Structure
 
 POOLINGS = ("mean", "sum", "logsum")
 READOUTS = (*POOLINGS, "node", "root", "edge")
+_MOST_DEVIATIONS = 3
 
 
 def _pooled(
@@ -97,7 +98,8 @@ class _Standardised(nn.Module):
         self.norm = nn.BatchNorm1d(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return normalised(self.norm, x, None)
+        # A channel that hardly varied in training would otherwise explode on an unusual graph.
+        return (normalised(self.norm, x, None) / _MOST_DEVIATIONS).tanh() * _MOST_DEVIATIONS
 
 
 def _deep_layers(channels: int, width: int, dropout: float) -> list[nn.Module]:

@@ -36,7 +36,7 @@ from relcore.data.named import data_root
 
 TABLES = ["tox21", "peptides-func"]
 MODELS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "default": ("rgcn", "ring", {"layers": 3, "feed_forward": True}),
+    "rgcn": ("rgcn", "ring", {"layers": 3, "feed_forward": True}),
     "gin": ("gin", "none", {}),
     "cin++": ("cin++", "ring", {}),
     "cin-layer-norm": ("cin", "ring", {"norm": "layer", "residual": True}),

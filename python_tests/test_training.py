@@ -56,6 +56,27 @@ def test_batch_norms_stand_still_in_the_frozen_epochs_while_the_weights_learn(mo
     assert not torch.equal(first[f"{norm}.weight"], last[f"{norm}.weight"])
 
 
+def test_options_that_could_do_nothing_are_refused_or_listed():
+    with pytest.raises(ValueError, match="early stop"):
+        Settings(frozen_epochs=5, epochs=50, patience=2)
+    with pytest.raises(ValueError, match="batch_size over 1"):
+        run(rings(), 1, head_width=4, batch_size=1)
+    options = {"frozen_epochs": 1, "norm": "none", **QUICK}
+    assert run(rings(), 1, model="rgcn", **options).not_used.keys() == {"frozen_epochs", "norm"}
+    assert run(rings(), 1, model="gin", head_width=4, **options).not_used == {}
+
+
+def test_rewiring_is_refused_for_a_layer_that_never_reads_it():
+    def hearing(name):
+        return lambda a, b: relcore.nn.RGCNConv(a, b, [name])
+
+    options = {"rewire": "fosr", "num_edges": 1, **QUICK}
+    with pytest.raises(ValueError, match="never reads the relation 'rewired'"):
+        run(rings(), 1, model=hearing("upper"), **options)
+    for model in (hearing("rewired"), relcore.nn.GCNConv):
+        assert len(run(rings(), 2, model=model, **options).trials) == 2
+
+
 def test_a_trial_is_the_plain_loop(monkeypatch):
     options = {"optimizer": "adamw", "weight_decay": 0.3, "clip": 0.01, "lr": 0.05}
     settings = Settings(model="rgcn", schedule="cosine", warmup=1, **options, **QUICK)

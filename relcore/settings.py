@@ -209,6 +209,11 @@ class Settings:
         for name in ("warmup", "frozen_epochs"):
             if (value := getattr(self, name)) >= self.epochs:
                 raise ValueError(f"{name} must be under the {self.epochs} epochs, got {value}")
+        if self.frozen_epochs and (self.patience < self.epochs or self.min_lr):
+            raise ValueError(
+                "an early stop could come before the frozen_epochs; set patience to the "
+                f"{self.epochs} epochs, and leave min_lr out"
+            )
         if self.neighbors and len(self.neighbors) not in (1, self.layers):
             raise ValueError(
                 f"neighbors must have a fan-out for each of the {self.layers} layers, or one for "

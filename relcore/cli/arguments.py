@@ -82,6 +82,7 @@ def build_parser() -> argparse.ArgumentParser:
         return own
 
     run = command("run", "lift, rewire, train and report")
+    run.epilog = "Molecules have other defaults, which the manual's page Molecules lists."
     run.add_argument(
         "data",
         nargs="?",

@@ -8,15 +8,19 @@ import hashlib
 import importlib
 import inspect
 import sys
+from collections import UserDict
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import torch
 from torch import nn
 
+from relcore.lifting.finding import is_added
 from relcore.nn import Model
+from relcore.sampling.planning import evaluating
 from relcore.settings import OWN_MODULE_PREFIX, Settings
 from relcore.structure import Structure
 
@@ -108,3 +112,29 @@ def build_model(
     if not isinstance(model, nn.Module):
         raise TypeError(f"model must build a torch.nn.Module, got {type(model).__name__}")
     return model
+
+
+class _Noting(UserDict[str, Any]):
+    """Notes the keys whose values are asked for."""
+
+    def __init__(self, items: dict[str, Any]) -> None:
+        super().__init__(items)
+        self.read: set[str] = set()
+
+    def __getitem__(self, key: str) -> Any:
+        self.read.add(key)
+        return super().__getitem__(key)
+
+
+def check_reads_rewiring(model: nn.Module, s: Structure) -> None:
+    """Otherwise a run would seem to show that rewiring makes no difference."""
+    added = [name for name in s.relations if is_added(name)]
+    relations = _Noting(s.relations)
+    devices = [s.device] if s.device.type == "cuda" else []
+    with torch.random.fork_rng(devices), evaluating(model):
+        model(s.shallow_copy(relations=relations))
+    if added and relations.read.isdisjoint(added):
+        raise ValueError(
+            f"your model never reads the relation {added[0]!r}, so rewiring would change nothing; "
+            f"aggregate over s.relation({added[0]!r}), or leave the rewiring out"
+        )

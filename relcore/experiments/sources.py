@@ -13,7 +13,8 @@ def source_of(model: Any) -> str | None:
         return None
     if callable(model):
         raise ValueError(
-            "saved trials cannot tell when a function has changed; name it as FILE.py:NAME"
+            "checkpoints and sweeps cannot tell when a function has changed; name it as "
+            "FILE.py:NAME"
         )
     source = source_hash(model)
     if _IMPORTED_AS.setdefault(builder(model), source) != source:

@@ -97,6 +97,8 @@ class Task:
         self.targets = targets = find_targets(s, settings)
         self.split = Split(s, targets, settings)
         self.readout = _readout_for(s, targets, settings)
+        if settings.head_width and settings.batch_size == 1 and targets.level not in _READOUTS:
+            raise ValueError("the head's batch norms need a batch_size over 1; or set head_width 0")
         self.metric = targets.metric
         self.outputs = Outputs(targets.kind, targets.names, targets.classes)
         self.device, self._batch_size = s.device, settings.batch_size

@@ -14,7 +14,7 @@ from torch.nn.parameter import is_lazy
 from relcore.experiments.checkpoints import Checkpoint
 from relcore.experiments.metrics import METRICS
 from relcore.experiments.optimizers import OPTIMIZERS
-from relcore.experiments.own_model import build_model
+from relcore.experiments.own_model import build_model, check_reads_rewiring, is_own
 from relcore.experiments.schedules import Progress, goes_on, rate_of
 from relcore.experiments.task import Batch, Task
 from relcore.nn import Model
@@ -80,6 +80,8 @@ class _Training:
         task, settings, trial = self._task, self._settings, self._trial
         batches = task.batches(self._parts[0], shuffle=True)
         held_out = task.held_out(self._parts[1])
+        if is_own(settings.model) and settings.rewire != "none" and not settings.neighbors:
+            check_reads_rewiring(self.model, next(iter(held_out)).structure)
         if (state := checkpoint.resume()) is not None:
             self._restore(state)
         while not self._is_over:

@@ -1,15 +1,16 @@
 """Which of a run's settings had no effect, so that none of them is reported as used."""
 
+import inspect
 from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
 from relcore.data import Dataset
-from relcore.experiments.own_model import settings_not_taken
+from relcore.experiments.own_model import is_own, settings_not_taken
 from relcore.graphs import read_edge_lists
 from relcore.lifting import LIFTS
 from relcore.lifting.finding import is_added
-from relcore.nn.model import ON_HYPEREDGES, ON_ORIENTED_CELLS
+from relcore.nn.model import MODELS, ON_HYPEREDGES, ON_ORIENTED_CELLS
 from relcore.rewiring.methods import WITHOUT_BUDGET, all_methods
 from relcore.settings import REWIRE, Settings, setting_of
 from relcore.structure import Structure
@@ -80,6 +81,22 @@ def _has_edge_features(settings: Settings, graphs: Any) -> bool:
     return has_edges and "edge_attr" in given.edge_data
 
 
+def _of_norms(settings: Settings, s: Structure) -> dict[str, str]:
+    if is_own(settings.model):
+        return {}
+    has_own = "norm" in inspect.signature(MODELS[str(settings.model)]).parameters
+    takes_batch_norm = has_own or (
+        settings.feed_forward and settings.model not in ON_ORIENTED_CELLS
+    )
+    idle = {}
+    if not takes_batch_norm and settings.norm != "layer":
+        idle["norm"] = "these layers have no batch norm"
+    has_rwse = "rwse" in (*(settings.encode or ()), *s.vertex_data)
+    if not ((takes_batch_norm and settings.norm == "batch") or settings.head_width or has_rwse):
+        idle["frozen_epochs"] = "there is no batch norm"
+    return idle
+
+
 def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]:
     """The same for a whole run. `s` is the data under any lift."""
     unused = unused_before_training(settings, dataset)
@@ -102,8 +119,7 @@ def unused(settings: Settings, dataset: Dataset, s: Structure) -> dict[str, str]
     if settings.schedule != "plateau":
         of_plateau = ("lr_patience", "lr_watches_loss", "lr_factor", "min_lr")
         unused |= dict.fromkeys(of_plateau, f"the schedule is {settings.schedule}")
-    if not (settings.norm == "batch" or settings.head_width or "rwse" in (settings.encode or ())):
-        unused["frozen_epochs"] = "there is no batch norm"
+    unused |= _of_norms(settings, s)
     if not settings.neighbors:
         unused["exact_test"] = "no neighbours are sampled"
     if len(s) == 1 and not settings.neighbors:

@@ -144,7 +144,9 @@ class Model(nn.Module):
         found = s.source.template if isinstance(s, Origin | NeighborLoader) else find_structure(s)
         s = as_structure(s) if found is None else found
         if name == "kgnn" and "local" not in s.relations:
-            raise ValueError('"kgnn" needs the k-sets lift: relcore.lift(graphs, "ksets")')
+            raise ValueError(
+                '"kgnn" needs the k-sets lift: relcore.lift(graphs, "ksets"), or --lift ksets'
+            )
         out_channels = check_integer("out_channels", out_channels, 1)
         hidden, is_published = (
             check_integer("hidden", hidden, 1),

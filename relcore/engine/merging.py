@@ -141,11 +141,8 @@ def run_programs(
     # Colours are found on the host, for which a GPU would have to wait.
     if s.ptr.is_cpu and colouring and any(_pays(s, 1, program.num_weights) for program in usable):
         plan = _known_plan(usable, s, colouring)
-    x, done, row_of_entity = (
-        start(plan.levels[0].colouring.firsts if plan.levels else None),
-        0,
-        None,
-    )
+    x = start(plan.levels[0].colouring.firsts if plan.levels else None)
+    done, row_of_entity = 0, None
     for level, pick in zip(plan.levels, [None, *plan.picks]):
         x = x if pick is None else linear_sum([Summand(pick, x)])
         for program in usable[done : done + level.layers]:

@@ -89,8 +89,8 @@ def shared_cells(relation: Relation, x: Tensor, s: Structure) -> Tensor:
 class CINConv(CINPPConv):
     """CIN++ without the branch over lower neighbours.
 
-    h'_σ = MLP(MLP_b((1 + ε_b) h_σ + Σ_faces h_τ) ‖ MLP_u((1 + ε_u) h_σ + Σ_upper W [h_τ ‖ h_δ] +
-    b)).
+    h'_σ = MLP(MLP_b((1 + ε_b) h_σ + Σ_faces h_τ) ‖ MLP_u((1 + ε_u) h_σ + Σ_upper m)), where
+    m = W [h_τ ‖ h_δ] + b.
 
     Example:
         >>> s = relcore.lift(nx.wheel_graph(6), "clique")  # 21 entities

@@ -129,11 +129,13 @@ class _Noting(UserDict[str, Any]):
 def check_reads_rewiring(model: nn.Module, s: Structure) -> None:
     """Otherwise a run would seem to show that rewiring makes no difference."""
     added = [name for name in s.relations if is_added(name)]
+    if not added:  # as after pruning
+        return
     relations = _Noting(s.relations)
     devices = [s.device] if s.device.type == "cuda" else []
     with torch.random.fork_rng(devices), evaluating(model):
         model(s.shallow_copy(relations=relations))
-    if added and relations.read.isdisjoint(added):
+    if relations.read.isdisjoint(added):
         raise ValueError(
             f"your model never reads the relation {added[0]!r}, so rewiring would change nothing; "
             f"aggregate over s.relation({added[0]!r}), or leave the rewiring out"

@@ -273,11 +273,8 @@ def is_packed(dataset: Any) -> bool:
 def from_packed_dataset(dataset: Any) -> EdgeLists | None:
     """None when the graphs' sizes are not stored."""
     joined, chosen = joined_graphs(dataset), chosen_graphs(dataset)
-    store, slices, sizes = (
-        _attributes(joined),
-        _renamed(joined, dataset.slices),
-        node_counts(joined),
-    )
+    store, slices = _attributes(joined), _renamed(joined, dataset.slices)
+    sizes = node_counts(joined)
     if sizes is not None and None not in sizes:
         ptr = bounds_of(sizes)
     elif "x" in slices or "pos" in slices:
